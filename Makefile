@@ -1,0 +1,58 @@
+# A thin front for apt, pip and the CMake presets.
+
+PYTHON ?= python3
+JOBS ?= $(shell nproc)
+PACKAGES := g++ cmake ninja-build python3-dev python3-venv libhwy-dev libtbb-dev libcli11-dev \
+            nlohmann-json3-dev libgtest-dev libgmock-dev libboost-context-dev
+BIN := .venv/bin
+export PYTHONPATH := $(CURDIR)/build/release/python
+
+.PHONY: run test sanitize lint format bench build packages clean
+
+run: build  ## Exact medians and k-th values on built-in data, checked and timed beside NumPy.
+	$(BIN)/python examples/tour.py
+
+test: build .venv/test.installed  ## Every C++ and Python test.
+	ctest --preset release -j $(JOBS)
+	$(BIN)/python -m pytest
+
+sanitize: packages  ## The C++ tests under ASan and UBSan.
+	cmake --preset sanitize
+	cmake --build --preset sanitize -j $(JOBS)
+	ctest --preset sanitize -j $(JOBS)
+
+CXX_FILES = $(shell git ls-files -co --exclude-standard '*.cc' '*.h' '*.cu' '*.cuh')
+TIDY_FILES = $(filter %.cc %.cu,$(CXX_FILES))
+
+lint: build .venv/test.installed
+	tools/install-packages clang-format clang-tidy
+	clang-format --dry-run --Werror $(CXX_FILES)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy build/release/python/tegula
+	echo $(TIDY_FILES) | xargs -n 1 -P $(JOBS) clang-tidy --quiet -p build/release
+
+format: .venv/test.installed
+	clang-format -i $(CXX_FILES)
+	$(BIN)/ruff format
+
+build: .venv/run.installed
+	cmake --preset release
+	cmake --build --preset release -j $(JOBS)
+
+packages:
+	@tools/install-packages $(PACKAGES)
+
+$(BIN)/python: | packages
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet 'pip>=25.1'
+
+# One stamp for each dependency group of pyproject.toml.
+.venv/%.installed: pyproject.toml | packages $(BIN)/python
+	$(BIN)/python -m pip install --quiet --group $*
+	touch $@
+
+clean:
+	rm -rf build
+
+include $(wildcard tools/*.mk)

@@ -1,0 +1,32 @@
+# find_package, with a failure that names what to install.
+macro(tegula_require package install_hint)
+  find_package(${package} ${ARGN} QUIET)
+  if(NOT ${package}_FOUND)
+    message(FATAL_ERROR "tegula needs ${package}. Install it with: ${install_hint}")
+  endif()
+endmacro()
+
+# Adds every folder below the current one that has a CMakeLists.txt.
+function(tegula_add_subdirectories)
+  file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+  foreach(list IN LISTS lists)
+    cmake_path(GET list PARENT_PATH folder)
+    add_subdirectory(${folder})
+  endforeach()
+endfunction()
+
+tegula_require(hwy "apt install libhwy-dev" CONFIG)
+tegula_require(TBB "apt install libtbb-dev" CONFIG)
+
+# Links Highway to `target` and limits it to three instruction sets on x86 (SSE4, AVX2, and AVX-512
+# from Ice Lake and Zen 4 on) and to NEON on Arm. Kernels assume a fixed vector size.
+function(tegula_use_highway target)
+  target_link_libraries(${target} PRIVATE hwy::hwy)
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-march=x86-64-v2>)
+    target_compile_definitions(${target} PRIVATE HWY_WANT_AVX3_DL HWY_DISABLE_PCLMUL_AES
+      "HWY_DISABLED_TARGETS=~(HWY_SSE4|HWY_AVX2|HWY_AVX3_DL)")
+  else()
+    target_compile_definitions(${target} PRIVATE HWY_COMPILE_ONLY_STATIC)
+  endif()
+endfunction()

@@ -1,0 +1,25 @@
+tegula_require(Python "apt install python3-dev" 3.10 COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+tegula_require(nanobind "pip install nanobind" CONFIG)
+
+# The build folder holds an importable package: the module, its stub and links to the sources.
+set(package ${CMAKE_CURRENT_BINARY_DIR}/tegula)
+file(MAKE_DIRECTORY ${package})
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} tegula/*.py tegula/py.typed)
+foreach(source IN LISTS sources)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${CMAKE_CURRENT_BINARY_DIR}/${source}
+       SYMBOLIC)
+endforeach()
+
+file(GLOB bindings CONFIGURE_DEPENDS bindings/*.cc)
+nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${bindings})
+target_link_libraries(_core PRIVATE tegula::tegula)
+set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+nanobind_add_stub(_core_stub MODULE _core OUTPUT ${package}/_core.pyi PYTHON_PATH ${package}
+                  DEPENDS _core)
+
+if(SKBUILD)
+  install(TARGETS _core DESTINATION tegula)
+  install(FILES ${package}/_core.pyi DESTINATION tegula)
+endif()

@@ -1,0 +1,21 @@
+"""Exact tensor kernels at memory speed. Every back end returns the same bits."""
+
+from ._core import AxisError, CorruptData
+from ._runtime import build_info, get_num_threads, set_num_threads
+from ._select import Plan, Selection, explain, kthvalue, median, nanmedian
+
+__version__ = build_info()["version"]
+
+__all__ = [
+    "AxisError",
+    "CorruptData",
+    "Plan",
+    "Selection",
+    "build_info",
+    "explain",
+    "get_num_threads",
+    "kthvalue",
+    "median",
+    "nanmedian",
+    "set_num_threads",
+]

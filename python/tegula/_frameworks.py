@@ -1,0 +1,161 @@
+"""Lets the operators read and make the arrays of each framework, with no copy."""
+
+from __future__ import annotations
+
+import sys
+from abc import ABC, abstractmethod
+from typing import Any
+
+import ml_dtypes  # noqa: F401  Gives NumPy the names of bfloat16 and fp8.
+import numpy as np
+
+from . import _core
+from ._core import Context, DType, View
+
+# An array of any supported framework. None of them but NumPy need be installed.
+Array = Any
+Shape = tuple[int, ...]
+
+CPU = Context()
+
+
+class Framework(ABC):
+    """What an operator needs from the library that made its input."""
+
+    @abstractmethod
+    def view(self, x: Array) -> View:
+        """Describes the memory of `x`, or of a copy if that memory does not hold its values."""
+
+    @abstractmethod
+    def empty(self, like: Array, shape: Shape, dtype: DType) -> tuple[Array, View]:
+        """Makes a dense output on the device of `like`."""
+
+    @abstractmethod
+    def output_view(self, out: Array) -> View:
+        """Describes the memory of a caller's `out=`, which must be writable in place."""
+
+    def context(self, x: Array) -> Context:
+        """The device and stream that work on `x` belongs to."""
+        return CPU
+
+    def result(self, like: Array, output: Array) -> Array:
+        """Turns a filled output into what the caller expects."""
+        return output
+
+    def tracks_gradient(self, x: Array) -> bool:
+        return False
+
+
+class NumPy(Framework):
+    def __init__(self) -> None:
+        self._native = {dtype: np.dtype(dtype.name) for dtype in DType}
+        self._dtypes = {native: dtype for dtype, native in self._native.items()}
+
+    def view(self, x: Array) -> View:
+        if type(x) is not np.ndarray:
+            x = _plain_array(x)
+        dtype = self._dtypes.get(x.dtype)
+        if dtype is None:
+            dtype = _core.parse_dtype(x.dtype.name)
+            x = x.astype(self._native[dtype])  # Big-endian.
+        return _core.view_of_buffer(x, dtype)
+
+    def empty(self, like: Array, shape: Shape, dtype: DType) -> tuple[Array, View]:
+        output = np.empty(shape, self._native[dtype])
+        return output, _core.view_of_buffer(output, dtype)
+
+    def output_view(self, out: Array) -> View:
+        if not isinstance(out, np.ndarray):
+            raise TypeError(f"out is a {type(out).__name__}; pass an array that can be written")
+        if not out.flags.writeable or not out.dtype.isnative:
+            raise ValueError("out is read-only or big-endian; pass a writable, native array")
+        return self.view(out)
+
+    def result(self, like: Array, output: Array) -> Array:
+        return output if output.ndim else output[()]
+
+
+def _plain_array(x: object) -> Array:
+    # A masked array cannot exist before its module, which is slow to import, is loaded.
+    masked = sys.modules.get("numpy.ma")
+    parts = x if isinstance(x, list | tuple) else [x]
+    if masked and any(isinstance(part, masked.MaskedArray) for part in parts):
+        raise TypeError(
+            "masked arrays are not supported; pass x.compressed(), or x.filled(np.nan) to nanmedian"
+        )
+    return np.asarray(x)
+
+
+class Jax(NumPy):
+    """Reads through NumPy. JAX arrays are immutable, so outputs are NumPy's until they are full."""
+
+    def view(self, x: Array) -> View:
+        if any(device.platform != "cpu" for device in x.devices()):
+            raise ValueError(f"this JAX array is on {x.device}; move it to the CPU")
+        return super().view(x)
+
+    def result(self, like: Array, output: Array) -> Array:
+        import jax
+
+        with jax.enable_x64(True):  # Or 64-bit results would be cut to 32.
+            return jax.device_put(output, min(like.devices(), key=lambda device: device.id))
+
+
+class Torch(Framework):
+    def __init__(self) -> None:
+        import torch
+
+        self._torch = torch
+        self._native = {dtype: getattr(torch, dtype.name) for dtype in DType}
+        self._dtypes = {native: dtype for dtype, native in self._native.items()}
+
+    def view(self, x: Array) -> View:
+        if x.layout is not self._torch.strided or x.is_nested:
+            raise TypeError("sparse and nested tensors are not supported; pass a dense tensor")
+        if type(x).__torch_dispatch__ is not self._torch.Tensor.__torch_dispatch__:
+            raise TypeError(f"a {type(x).__name__} has no memory of its own; pass a plain tensor")
+        dtype = self._dtypes.get(x.dtype)
+        if dtype is None:
+            dtype = _core.parse_dtype(str(x.dtype).removeprefix("torch."))
+        if x.is_neg():  # The sign is a flag on the tensor, not yet in its memory.
+            x = x.resolve_neg()
+        return _core.view_of_address(x, x.data_ptr(), dtype, x.shape, x.stride(), x.itemsize)
+
+    def empty(self, like: Array, shape: Shape, dtype: DType) -> tuple[Array, View]:
+        x = self._torch.empty(shape, dtype=self._native[dtype], device=like.device)
+        return x, _core.view_of_address(x, x.data_ptr(), dtype, shape, x.stride(), x.itemsize)
+
+    def output_view(self, out: Array) -> View:
+        if out.is_neg() or self.tracks_gradient(out):
+            raise ValueError("out is a negated view or requires grad; pass a plain tensor")
+        view = self.view(out)
+        self._torch.autograd.graph.increment_version(out)  # As any write in place does.
+        return view
+
+    def context(self, x: Array) -> Context:
+        if not x.is_cpu:
+            raise ValueError(f"this tensor is on {x.device}; move it to the CPU")
+        return CPU
+
+    def tracks_gradient(self, x: Array) -> bool:
+        return bool(x.requires_grad and self._torch.is_grad_enabled())
+
+
+# Module, array class and adapter. A module that is not loaded cannot have made the input.
+_OTHER_FRAMEWORKS: list[tuple[str, str, type[Framework]]] = [
+    ("torch", "Tensor", Torch),
+    ("jax", "Array", Jax),
+]
+_by_type: dict[type, Framework] = {}
+
+
+def framework_of(x: object) -> Framework:
+    """The adapter for `x`. Whatever is no other framework's array is left to NumPy."""
+    try:
+        return _by_type[type(x)]
+    except KeyError:
+        adapter: type[Framework] = NumPy
+        for module, array_class, other in _OTHER_FRAMEWORKS:
+            if module in sys.modules and isinstance(x, getattr(sys.modules[module], array_class)):
+                adapter = other
+        return _by_type.setdefault(type(x), adapter())

@@ -1,0 +1,133 @@
+"""Order statistics: kthvalue, median and nanmedian."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple, SupportsIndex
+
+from . import _core
+from ._arguments import device_of, dtype_of, integer
+from ._core import Context, DType, SelectOp
+from ._frameworks import CPU, Array, framework_of
+
+# Reading a member of an enum costs more than reading a global.
+_KTHVALUE, _MEDIAN, _NANMEDIAN = SelectOp.kthvalue, SelectOp.median, SelectOp.nanmedian
+_INT64 = DType.int64
+
+
+class Selection(NamedTuple):
+    """The element chosen from each slice, and its position there (int64, from 0)."""
+
+    values: Array
+    indices: Array
+
+
+class Plan(NamedTuple):
+    """How a call would run. A task is what a CPU thread or a CUDA block takes at a time."""
+
+    route: str
+    slice_count: int
+    slice_length: int
+    slices_per_task: int
+    tasks_per_slice: int
+    threads: int
+    workspace_bytes: int
+
+
+def kthvalue(
+    x: Array, k: SupportsIndex, axis: SupportsIndex | None = -1, *, keepdims: bool = False
+) -> Selection:
+    """Finds the k-th smallest element of each slice along `axis`.
+
+    The answer is the one that a stable sort gives: -0 equals +0, every NaN ranks above +inf, and
+    equal elements rank by position. Each value is the input's own bits at the returned index.
+
+    Args:
+        x: An array with any strides, of bools, integers or floats from fp8 to float64.
+        k: The rank, from 1 to the length of the axis.
+        axis: The axis to reduce, or None for the whole array in row-major order.
+        keepdims: Whether the reduced axes stay, with extent 1.
+
+    Returns:
+        `(values, indices)`, of the array type of `x` and on its device.
+
+    Raises:
+        ValueError: `k` is out of range, or the slices are empty.
+        IndexError: `axis` is out of range.
+        TypeError: The dtype is not supported, or `x` is a masked array.
+    """
+    return _select(_KTHVALUE, x, integer("kthvalue", "k", k), axis, keepdims)
+
+
+def median(x: Array, axis: SupportsIndex | None = None, *, keepdims: bool = False) -> Selection:
+    """Finds the lower median of each slice along `axis`, or of the whole array.
+
+    Of an even count it takes the smaller middle element, as PyTorch does; NumPy averages the two.
+    A slice that holds a NaN gives its first NaN. Otherwise as `kthvalue` with k = (n + 1) // 2.
+    """
+    return _select(_MEDIAN, x, 0, axis, keepdims)
+
+
+def nanmedian(x: Array, axis: SupportsIndex | None = None, *, keepdims: bool = False) -> Selection:
+    """As `median`, over the elements that are not NaN. A slice of NaNs alone gives its first."""
+    return _select(_NANMEDIAN, x, 0, axis, keepdims)
+
+
+def _select(
+    op: SelectOp, x: Array, k: int, axis: SupportsIndex | None, keepdims: bool
+) -> Selection:
+    if axis is not None:
+        axis = integer(op._name_, "axis", axis)
+    framework = framework_of(x)
+    context = framework.context(x)
+    view = framework.view(x)
+    shape = _core.reduced_shape(view, op, axis, k, bool(keepdims))
+    values, values_view = framework.empty(x, shape, view.dtype)
+    indices, indices_view = framework.empty(x, shape, _INT64)
+    if context is not CPU:
+        workspace_bytes = Plan(*_core.plan_select(view, op, axis, k, context)).workspace_bytes
+        context.set_workspace(framework.empty(x, (workspace_bytes,), DType.uint8)[1])
+    _core.select(view, op, axis, k, values_view, indices_view, context)
+    if framework.tracks_gradient(x):
+        values = _gather_with_gradient(x, indices, axis)
+    return Selection(framework.result(x, values), framework.result(x, indices))
+
+
+def _gather_with_gradient(x: Array, indices: Array, axis: int | None) -> Array:
+    """Fetches the values again through PyTorch, which then knows where each came from."""
+    if axis is None or x.ndim == 0:
+        return x.take(indices)
+    kept = indices if indices.ndim == x.ndim else indices.unsqueeze(axis)
+    return x.gather(axis, kept).view(indices.shape)
+
+
+def explain(
+    op: str,
+    shape: Sequence[SupportsIndex],
+    dtype: object,
+    *,
+    axis: SupportsIndex | None = -1,
+    k: SupportsIndex | None = None,
+    device: object = "cpu",
+) -> Plan:
+    """Plans a call on a dense array without running it. The device need not be present.
+
+    Args:
+        op: "kthvalue", "median" or "nanmedian".
+        shape: The shape of the input.
+        dtype: A name such as "float32" or "bf16", or a dtype of NumPy or PyTorch.
+        axis: The axis to reduce, or None for the whole array.
+        k: The rank, for kthvalue. The default is the middle one.
+        device: "cpu" or "cuda".
+    """
+    if op not in SelectOp.__members__:
+        raise ValueError(f"explain: op is {op!r}; pass one of {', '.join(SelectOp.__members__)}")
+    if k is not None and op != "kthvalue":
+        raise ValueError(f"explain: k is {k}, but {op} takes none")
+    extents = tuple(integer("explain", "an extent", extent) for extent in shape)
+    view = _core.view_to_plan(dtype_of(dtype), extents)
+    axis = None if axis is None else integer("explain", "axis", axis)
+    context = Context(device_of("explain", device))
+    if k is None:
+        k = (Plan(*_core.plan_select(view, _MEDIAN, axis, 0, context)).slice_length + 1) // 2
+    return Plan(*_core.plan_select(view, SelectOp[op], axis, integer("explain", "k", k), context))

@@ -1,0 +1,32 @@
+add_library(tegula STATIC
+  core/checks.cc
+  core/dtype.cc
+  core/tensor.cc
+  core/workspace.cc
+  runtime/instruction_sets.cc
+  runtime/no_cuda.cc
+  runtime/threads.cc
+)
+tegula_add_subdirectories()
+add_library(tegula::tegula ALIAS tegula)
+
+target_compile_features(tegula PUBLIC cxx_std_20)
+target_compile_definitions(tegula PRIVATE TEGULA_VERSION="${PROJECT_VERSION}")
+target_include_directories(tegula
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+  PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(tegula PRIVATE TBB::tbb)
+tegula_use_highway(tegula)
+
+if(NOT SKBUILD)
+  include(CMakePackageConfigHelpers)
+  set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tegula)
+  write_basic_package_version_file(tegulaConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+  install(TARGETS tegula EXPORT tegulaTargets)
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/tegula TYPE INCLUDE)
+  install(EXPORT tegulaTargets NAMESPACE tegula:: DESTINATION ${package_dir})
+  install(FILES ${PROJECT_SOURCE_DIR}/cmake/tegulaConfig.cmake
+                ${CMAKE_CURRENT_BINARY_DIR}/tegulaConfigVersion.cmake
+          DESTINATION ${package_dir})
+endif()

@@ -1,0 +1,1 @@
+target_sources(tegula PRIVATE plan.cc)
