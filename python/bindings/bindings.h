@@ -18,6 +18,10 @@ struct View {
 
 void BindView(nb::module_& module);
 void BindRuntime(nb::module_& module);
+void BindHans(nb::module_& module);
+void BindMask(nb::module_& module);
+void BindBroadcast(nb::module_& module);
+void BindLayout(nb::module_& module);
 void BindSelect(nb::module_& module);
 
 }  // namespace tegula::python

@@ -29,5 +29,9 @@ NB_MODULE(_core, module) {
   BindErrors(module);
   BindView(module);
   BindRuntime(module);
+  BindHans(module);
+  BindMask(module);
+  BindBroadcast(module);
+  BindLayout(module);
   BindSelect(module);
 }

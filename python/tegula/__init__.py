@@ -1,8 +1,11 @@
 """Exact tensor kernels at memory speed. Every back end returns the same bits."""
 
+from . import hans
 from ._core import AxisError, CorruptData
+from ._explain import explain
+from ._moves import *  # noqa: F403
 from ._runtime import build_info, get_num_threads, set_num_threads
-from ._select import Plan, Selection, explain, kthvalue, median, nanmedian
+from ._select import Plan, Selection, kthvalue, median, nanmedian
 
 __version__ = build_info()["version"]
 
@@ -14,6 +17,7 @@ __all__ = [
     "build_info",
     "explain",
     "get_num_threads",
+    "hans",
     "kthvalue",
     "median",
     "nanmedian",

@@ -1,0 +1,1 @@
+"""Gathers the public names of the mask, broadcast and layout families."""

@@ -1,0 +1,1 @@
+"""HANS lossless float compression."""
