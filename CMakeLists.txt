@@ -4,6 +4,7 @@ project(tegula VERSION 0.1.0 DESCRIPTION "Exact tensor kernels at memory speed" 
 option(TEGULA_BUILD_CLI "Build the tegula program" ON)
 option(TEGULA_BUILD_PYTHON "Build the Python package" OFF)
 option(TEGULA_BUILD_TESTS "Build the tests, examples and C++ benchmarks" OFF)
+option(TEGULA_CUDA "Build the CUDA back end if nvcc is found" ON)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)
@@ -17,6 +18,7 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-
 
 include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)
+include(cmake/Cuda.cmake)
 
 add_subdirectory(src)
 if(TEGULA_BUILD_CLI)

@@ -4,9 +4,9 @@ add_library(tegula STATIC
   core/tensor.cc
   core/workspace.cc
   runtime/instruction_sets.cc
-  runtime/no_cuda.cc
   runtime/threads.cc
 )
+tegula_add_cuda(KERNELS runtime/cuda/stream.cu STUB runtime/no_cuda.cc)
 tegula_add_subdirectories()
 add_library(tegula::tegula ALIAS tegula)
 
@@ -18,15 +18,22 @@ target_include_directories(tegula
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(tegula PRIVATE TBB::tbb)
 tegula_use_highway(tegula)
+if(TEGULA_HAS_CUDA)
+  # The static runtime looks for the driver at its first call, so a program starts without one.
+  target_sources(tegula PRIVATE $<TARGET_OBJECTS:tegula_kernels>)
+  target_link_libraries(tegula PRIVATE CUDA::cudart_static)
+  set_target_properties(tegula PROPERTIES LINKER_LANGUAGE CXX)
+endif()
 
 if(NOT SKBUILD)
   include(CMakePackageConfigHelpers)
   set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tegula)
   write_basic_package_version_file(tegulaConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+  configure_file(${PROJECT_SOURCE_DIR}/cmake/tegulaConfig.cmake.in tegulaConfig.cmake @ONLY)
   install(TARGETS tegula EXPORT tegulaTargets)
   install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/tegula TYPE INCLUDE)
   install(EXPORT tegulaTargets NAMESPACE tegula:: DESTINATION ${package_dir})
-  install(FILES ${PROJECT_SOURCE_DIR}/cmake/tegulaConfig.cmake
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/tegulaConfig.cmake
                 ${CMAKE_CURRENT_BINARY_DIR}/tegulaConfigVersion.cmake
           DESTINATION ${package_dir})
 endif()

@@ -10,13 +10,14 @@ import ml_dtypes  # noqa: F401  Gives NumPy the names of bfloat16 and fp8.
 import numpy as np
 
 from . import _core
-from ._core import Context, DType, View
+from ._core import Context, Device, DType, View
 
 # An array of any supported framework. None of them but NumPy need be installed.
 Array = Any
 Shape = tuple[int, ...]
 
 CPU = Context()
+_CUDA, _UINT8 = Device.cuda, DType.uint8
 
 
 class Framework(ABC):
@@ -35,8 +36,24 @@ class Framework(ABC):
         """Describes the memory of a caller's `out=`, which must be writable in place."""
 
     def context(self, x: Array) -> Context:
-        """The device and stream that work on `x` belongs to."""
+        """The device and stream that work on `x` belongs to: `CPU`, or a new context."""
         return CPU
+
+    def card(self, x: Array) -> int | None:
+        """The index of the CUDA card that holds `x`, or None for host memory."""
+        return None
+
+    def is_pinned(self, x: Array) -> bool:
+        """Whether `x` is host memory that CUDA kernels can use."""
+        return False
+
+    def reserve_workspace(self, like: Array, context: Context, size: int) -> None:
+        """Gives a CUDA context `size` bytes of scratch, which it keeps while it lives.
+
+        They may be freed as soon as the call is queued: the framework reuses them in stream order.
+        """
+        if size:
+            context.set_workspace(self.empty(like, (size,), _UINT8)[1])
 
     def result(self, like: Array, output: Array) -> Array:
         """Turns a filled output into what the caller expects."""
@@ -108,17 +125,29 @@ class Torch(Framework):
         self._torch = torch
         self._native = {dtype: getattr(torch, dtype.name) for dtype in DType}
         self._dtypes = {native: dtype for dtype, native in self._native.items()}
+        self._plain_dispatch = torch.Tensor.__torch_dispatch__
 
     def view(self, x: Array) -> View:
         if x.layout is not self._torch.strided or x.is_nested:
             raise TypeError("sparse and nested tensors are not supported; pass a dense tensor")
-        if type(x).__torch_dispatch__ is not self._torch.Tensor.__torch_dispatch__:
+        if type(x).__torch_dispatch__ is not self._plain_dispatch:
             raise TypeError(f"a {type(x).__name__} has no memory of its own; pass a plain tensor")
+        if not (x.is_cpu or x.is_cuda):
+            raise ValueError(f"this tensor is on {x.device}; move it to the CPU or to CUDA")
         dtype = self._dtypes.get(x.dtype)
-        if dtype is None:
+        if dtype is None:  # Complex, and so conjugated, or quantized among others.
             dtype = _core.parse_dtype(str(x.dtype).removeprefix("torch."))
         if x.is_neg():  # The sign is a flag on the tensor, not yet in its memory.
             x = x.resolve_neg()
+        try:
+            has_memory = x.untyped_storage().data_ptr() != 0 or x.numel() == 0
+        except RuntimeError:
+            has_memory = False
+        if not has_memory:
+            raise TypeError(
+                "this tensor has no memory of its own, as under torch.func or after its storage "
+                "is freed; pass a plain tensor"
+            )
         return _core.view_of_address(x, x.data_ptr(), dtype, x.shape, x.stride(), x.itemsize)
 
     def empty(self, like: Array, shape: Shape, dtype: DType) -> tuple[Array, View]:
@@ -133,17 +162,56 @@ class Torch(Framework):
         return view
 
     def context(self, x: Array) -> Context:
-        if not x.is_cpu:
-            raise ValueError(f"this tensor is on {x.device}; move it to the CPU")
-        return CPU
+        if not x.is_cuda or type(x).__torch_dispatch__ is not self._plain_dispatch:
+            return CPU  # `view` refuses other devices, and tensors that only claim a card.
+        card = x.get_device()
+        # As Triton does: torch.cuda.current_stream costs more than a small kernel.
+        return Context(_CUDA, card, self._torch._C._cuda_getCurrentRawStream(card))
+
+    def card(self, x: Array) -> int | None:
+        return int(x.get_device()) if x.is_cuda else None
+
+    def is_pinned(self, x: Array) -> bool:
+        return bool(x.is_pinned())
 
     def tracks_gradient(self, x: Array) -> bool:
         return bool(x.requires_grad and self._torch.is_grad_enabled())
 
 
+class CuPy(Framework):
+    def __init__(self) -> None:
+        import cupy
+
+        self._cupy = cupy
+        self._native = {dtype: np.dtype(dtype.name) for dtype in DType}
+        self._dtypes = {native: dtype for dtype, native in self._native.items()}
+
+    def view(self, x: Array) -> View:
+        dtype = self._dtypes.get(x.dtype)
+        if dtype is None:
+            dtype = _core.parse_dtype(str(x.dtype))
+        return _core.view_of_address(x, x.data.ptr, dtype, x.shape, x.strides, 1)
+
+    def empty(self, like: Array, shape: Shape, dtype: DType) -> tuple[Array, View]:
+        with like.device:
+            x = self._cupy.empty(shape, self._native[dtype])
+        return x, _core.view_of_address(x, x.data.ptr, dtype, shape, x.strides, 1)
+
+    def output_view(self, out: Array) -> View:
+        return self.view(out)
+
+    def context(self, x: Array) -> Context:
+        card = x.device.id
+        return Context(_CUDA, card, self._cupy.cuda.get_current_stream(card).ptr)
+
+    def card(self, x: Array) -> int | None:
+        return int(x.device.id)
+
+
 # Module, array class and adapter. A module that is not loaded cannot have made the input.
 _OTHER_FRAMEWORKS: list[tuple[str, str, type[Framework]]] = [
     ("torch", "Tensor", Torch),
+    ("cupy", "ndarray", CuPy),
     ("jax", "Array", Jax),
 ]
 _by_type: dict[type, Framework] = {}
@@ -159,3 +227,21 @@ def framework_of(x: object) -> Framework:
             if module in sys.modules and isinstance(x, getattr(sys.modules[module], array_class)):
                 adapter = other
         return _by_type.setdefault(type(x), adapter())
+
+
+def check_same_device(
+    call: str, name: str, other: Array, x: Array, *, allow_pinned: bool = False
+) -> None:
+    """Raises unless the kernels that run on `x` can use the argument `other`."""
+    framework = framework_of(other)
+    found, needed = framework.card(other), framework_of(x).card(x)
+    if found != needed and not (allow_pinned and found is None and framework.is_pinned(other)):
+        raise ValueError(
+            f"{call}: {name} is on {_device_name(found)}, but the call runs on "
+            f"{_device_name(needed)}; move it there"
+            + (", or pin it" if allow_pinned and found is None else "")
+        )
+
+
+def _device_name(card: int | None) -> str:
+    return "the CPU" if card is None else f"cuda:{card}"

@@ -84,8 +84,8 @@ def _select(
     values, values_view = framework.empty(x, shape, view.dtype)
     indices, indices_view = framework.empty(x, shape, _INT64)
     if context is not CPU:
-        workspace_bytes = Plan(*_core.plan_select(view, op, axis, k, context)).workspace_bytes
-        context.set_workspace(framework.empty(x, (workspace_bytes,), DType.uint8)[1])
+        *_, workspace_bytes = _core.plan_select(view, op, axis, k, context)
+        framework.reserve_workspace(x, context, workspace_bytes)
     _core.select(view, op, axis, k, values_view, indices_view, context)
     if framework.tracks_gradient(x):
         values = _gather_with_gradient(x, indices, axis)

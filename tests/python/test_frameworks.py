@@ -1,0 +1,65 @@
+"""Arrays whose memory does not hold their values, and CUDA where there is none."""
+
+import numpy as np
+import pytest
+
+import tegula
+from tegula._frameworks import check_same_device
+
+torch = pytest.importorskip("torch")
+
+
+def test_a_negated_view_is_read_with_its_sign():
+    x = torch.tensor([1 + 1j, 2 + 5j, 3 + 2j]).conj().imag
+    assert x.is_neg()
+    assert tegula.kthvalue(x, 1) == (-5, 1)
+
+
+def test_a_meta_tensor_is_refused():
+    with pytest.raises(ValueError, match="on meta"):
+        tegula.median(torch.empty(9, device="meta")[2:])
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_a_fake_tensor_is_refused(device):
+    from torch._subclasses.fake_tensor import FakeTensorMode
+
+    with FakeTensorMode():
+        x = torch.empty(9, device=device)
+    with pytest.raises(TypeError, match="no memory of its own"):
+        tegula.median(x)
+
+
+@pytest.mark.parametrize("transform", ["vmap", "grad", "functionalize"])
+def test_a_tensor_inside_a_function_transform_is_refused(transform):
+    function = getattr(torch.func, transform)(lambda x: tegula.median(x[1:]).values)
+    with pytest.raises(TypeError, match="no memory of its own"):
+        function(torch.ones(3, 4))
+
+
+def test_a_tensor_whose_storage_was_freed_is_refused():
+    x = torch.ones(9)[2:]
+    x.untyped_storage().resize_(0)
+    with pytest.raises(TypeError, match="no memory of its own"):
+        tegula.median(x)
+
+
+def test_a_conjugated_tensor_is_refused():
+    with pytest.raises(TypeError, match="complex64"):
+        tegula.median(torch.ones(3, dtype=torch.complex64).conj())
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_quantized_tensor_is_refused():
+    with pytest.raises(TypeError, match="qint8"):
+        tegula.median(torch.quantize_per_tensor(torch.ones(3), 0.5, 0, torch.qint8))
+
+
+def test_an_argument_on_another_device_is_named():
+    from torch._subclasses.fake_tensor import FakeTensorMode
+
+    with FakeTensorMode():
+        on_card = torch.empty(3, device="cuda:0")
+    check_same_device("where", "b", np.ones(3), torch.ones(3))
+    with pytest.raises(ValueError, match="where: b is on the CPU, but the call runs on cuda:0"):
+        check_same_device("where", "b", np.ones(3), on_card)

@@ -1,0 +1,18 @@
+# Checks on a machine that has a card but no network. See docs/cuda.md.
+
+GPU_BUNDLE ?= gpu-bundle
+# A Python of the card machine's version, to build the module with now rather than there.
+GPU_PYTHON ?=
+# One family (select, hans, ...) and some steps (cpp, python, sanitize, bench). The default is all.
+FAMILY ?=
+STEPS ?=
+
+.PHONY: gpu-bundle gpu-check
+
+gpu-bundle: .venv/run.installed  ## Gathers what gpu-check needs into one folder.
+	cmake --preset release
+	cmake --build --preset release -j $(JOBS) --target _core gpu_tests
+	tools/gpu/bundle $(GPU_BUNDLE) $(GPU_PYTHON)
+
+gpu-check:  ## The GPU tests, a compute-sanitizer pass and the GPU benchmarks, from that folder.
+	$(PYTHON) $(GPU_BUNDLE)/check.py $(FAMILY:%=--family %) $(STEPS)
