@@ -6,6 +6,9 @@
 
 namespace tegula::cpu {
 
+inline constexpr int64_t kMaxVectorBytes = 64;
+inline constexpr int64_t kCacheLine = 64;
+
 struct CpuDescription {
   int threads;
   int vector_bytes;  // Of the instruction set in use: 16, 32 or 64.

@@ -1,0 +1,1 @@
+target_sources(tegula PRIVATE cpu/gather.cc cpu/transpose.cc)

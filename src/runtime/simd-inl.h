@@ -1,0 +1,162 @@
+// Vector operations that kernels share, among them stand-ins for those that Highway 1.0.3 lacks.
+// Their names differ from Highway's, so they also compile beside a release that has its own.
+#if defined(TEGULA_RUNTIME_SIMD_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef TEGULA_RUNTIME_SIMD_INL_H_
+#undef TEGULA_RUNTIME_SIMD_INL_H_
+#else
+#define TEGULA_RUNTIME_SIMD_INL_H_
+#endif
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include "runtime/cpu.h"
+
+// For a loop with constant bounds over an array of vectors, which must stay in registers.
+#define TEGULA_UNROLL _Pragma("GCC unroll 16")
+
+// Follows the parameters of a lambda that uses vectors.
+#define TEGULA_SIMD_LAMBDA HWY_ATTR __attribute__((always_inline))
+
+HWY_BEFORE_NAMESPACE();
+namespace tegula::cpu::HWY_NAMESPACE {
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class T>
+using Tag = hn::ScalableTag<T>;
+template <class T>
+using Vec = hn::Vec<Tag<T>>;
+template <class T>
+inline constexpr int64_t kLanes = hn::MaxLanes(Tag<T>());
+inline constexpr int64_t kVectorBytes = kLanes<uint8_t>;
+static_assert(kVectorBytes >= 16 && kVectorBytes <= kMaxVectorBytes);
+
+// Whether masks have registers of their own, and lanes of every width can be compressed.
+inline constexpr bool kHasMaskRegisters = kVectorBytes == 64;
+
+// Loads and stores at any address, even one that is no multiple of the lane size.
+template <class D>
+HWY_INLINE hn::Vec<D> LoadAt(D d, const std::byte* from) {
+  return hn::BitCast(
+      d, hn::LoadU(hn::Repartition<uint8_t, D>(), reinterpret_cast<const uint8_t*>(from)));
+}
+
+template <class V>
+HWY_INLINE void StoreAt(V v, std::byte* to) {
+  const hn::Repartition<uint8_t, hn::DFromV<V>> bytes;
+  hn::StoreU(hn::BitCast(bytes, v), bytes, reinterpret_cast<uint8_t*>(to));
+}
+
+// The first `count` lanes from memory, of which no more is read, and the others from `rest`.
+template <class D>
+HWY_INLINE hn::Vec<D> LoadFirst(D d, const std::byte* from, int64_t count, hn::Vec<D> rest) {
+  const size_t size = count * sizeof(hn::TFromD<D>);
+  if constexpr (kHasMaskRegisters) {
+    const hn::Repartition<uint8_t, D> bytes;
+    const auto wanted = hn::FirstN(bytes, size);
+    const auto loaded = hn::MaskedLoad(wanted, bytes, reinterpret_cast<const uint8_t*>(from));
+    return hn::BitCast(d, hn::IfThenElse(wanted, loaded, hn::BitCast(bytes, rest)));
+  } else {
+    std::byte buffer[kVectorBytes];
+    StoreAt(rest, buffer);
+    std::memcpy(buffer, from, size);
+    return LoadAt(d, buffer);
+  }
+}
+
+// A vector whose 16-byte blocks come from address_of(0), address_of(1), ...
+template <int kFirst = 0, class D, class AddressOf>
+HWY_INLINE hn::Vec<D> LoadBlocks(D d, const AddressOf& address_of) {
+  constexpr int kBlocks = hn::MaxLanes(D()) * sizeof(hn::TFromD<D>) / 16;
+  if constexpr (kBlocks == 1) {
+    return LoadAt(d, address_of(kFirst));
+  } else {
+    const hn::Half<D> half;
+    return hn::Combine(d, LoadBlocks<kFirst + kBlocks / 2>(half, address_of),
+                       LoadBlocks<kFirst>(half, address_of));
+  }
+}
+
+// Transposes the square that each 16-byte block forms across `rows`.
+template <class V, size_t kSide>
+HWY_INLINE void TransposeBlocks(V (&rows)[kSide]) {
+  static_assert(kSide * sizeof(hn::TFromV<V>) == 16);
+  const hn::DFromV<V> d;
+  constexpr int kRounds = std::countr_zero(kSide);
+  TEGULA_UNROLL
+  for (int round = 0; round < kRounds; ++round) {
+    V shuffled[kSide];
+    TEGULA_UNROLL
+    for (size_t i = 0; i < kSide / 2; ++i) {
+      shuffled[2 * i] = hn::InterleaveLower(d, rows[i], rows[i + kSide / 2]);
+      shuffled[2 * i + 1] = hn::InterleaveUpper(d, rows[i], rows[i + kSide / 2]);
+    }
+    TEGULA_UNROLL
+    for (size_t i = 0; i < kSide; ++i) rows[i] = shuffled[i];
+  }
+}
+
+// Bit i is lane i of the mask.
+template <class D>
+HWY_INLINE uint64_t MaskBits(D d, hn::Mask<D> mask) {
+  hwy::UnsignedFromSize<(hn::MaxLanes(D()) + 7) / 8> bits;
+  uint8_t bytes[8];
+  hn::StoreMaskBits(d, mask, bytes);
+  std::memcpy(&bits, bytes, sizeof bits);
+  return bits;
+}
+
+// Adds one to the lanes of `counts` where the mask is set.
+template <class V, class M>
+HWY_INLINE V CountWhere(M mask, V counts) {
+  const hn::DFromV<V> d;
+  if constexpr (kHasMaskRegisters) {
+    return hn::IfThenElse(mask, hn::Add(counts, hn::Set(d, 1)), counts);
+  } else {
+    return hn::Sub(counts, hn::VecFromMask(d, mask));
+  }
+}
+
+// Combines all lanes into one value, halving the vector at each step.
+template <class V, class Combine>
+HWY_INLINE hn::TFromV<V> FoldLanes(V v, const Combine& combine) {
+  using D = hn::DFromV<V>;
+  if constexpr (hn::MaxLanes(D()) == 1) {
+    return hn::GetLane(v);
+  } else {
+    const hn::Half<D> half;
+    return FoldLanes(combine(hn::LowerHalf(half, v), hn::UpperHalf(half, v)), combine);
+  }
+}
+
+template <class V>
+HWY_INLINE hn::TFromV<V> LeastLane(V v) {
+  return FoldLanes(v, [](auto a, auto b) TEGULA_SIMD_LAMBDA { return hn::Min(a, b); });
+}
+
+template <class V>
+HWY_INLINE hn::TFromV<V> GreatestLane(V v) {
+  return FoldLanes(v, [](auto a, auto b) TEGULA_SIMD_LAMBDA { return hn::Max(a, b); });
+}
+
+// The sum of all bytes: so also of wider lanes, as long as each is from 0 to 255.
+template <class V>
+HWY_INLINE int64_t SumOfBytes(V v) {
+  const auto sums = hn::SumsOf8(hn::BitCast(hn::Repartition<uint8_t, hn::DFromV<V>>(), v));
+  return FoldLanes(sums, [](auto a, auto b) TEGULA_SIMD_LAMBDA { return hn::Add(a, b); });
+}
+
+// Asks for the cache line at `base + offset`, which need not belong to any object.
+HWY_INLINE void PrefetchAt(const void* base, int64_t offset) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(base) + offset));
+}
+
+}  // namespace tegula::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif  // TEGULA_RUNTIME_SIMD_INL_H_

@@ -1,0 +1,1 @@
+target_sources(cpu_tests PRIVATE gather_test.cc)
