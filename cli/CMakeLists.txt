@@ -1,0 +1,28 @@
+tegula_require(CLI11 "apt install libcli11-dev" CONFIG)
+
+add_executable(tegula_cli
+  arguments.cc
+  big_endian.cc
+  buffer.cc
+  console.cc
+  element_text.cc
+  jobs.cc
+  json_report.cc
+  main.cc
+  result_files.cc
+  select_command.cc
+  table.cc
+  table_report.cc
+)
+set_target_properties(tegula_cli PROPERTIES OUTPUT_NAME tegula)
+target_compile_definitions(tegula_cli PRIVATE TEGULA_VERSION="${PROJECT_VERSION}")
+target_link_libraries(tegula_cli PRIVATE tegula_files CLI11::CLI11)
+# These run once a call, so more optimisation would only lengthen the build.
+set_source_files_properties(arguments.cc jobs.cc result_files.cc select_command.cc
+  PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+
+if(SKBUILD)
+  install(TARGETS tegula_cli DESTINATION ${SKBUILD_SCRIPTS_DIR})
+else()
+  install(TARGETS tegula_cli)
+endif()

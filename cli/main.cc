@@ -1,0 +1,67 @@
+// The tegula program: runs a command, and turns its failures into messages and exit codes.
+#include <unistd.h>
+
+#include <csignal>
+#include <new>
+
+#include "arguments.h"
+#include "console.h"
+#include "files/output_file.h"
+#include "select_command.h"
+
+namespace tegula::cli {
+namespace {
+
+enum ExitCode { kDone = 0, kSystemFailure = 1, kWrongArguments = 2, kBadFile = 3 };
+
+void EndOnSignal(int number) {
+  files::OutputFile::RemoveUnfinished();
+  std::signal(number, SIG_DFL);
+  std::raise(number);
+}
+
+void EndOnLostMapping(int) {
+  constexpr std::string_view kMessage =
+      "tegula: the input was cut short, or its disk failed, while it was being read\n";
+  files::OutputFile::RemoveUnfinished();
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kMessage.data(), kMessage.size());
+  _exit(kSystemFailure);
+}
+
+void HandleSignals() {
+  for (const int number : {SIGHUP, SIGINT, SIGTERM}) {
+    // A signal that the caller ignores, as nohup does, stays ignored.
+    if (std::signal(number, EndOnSignal) == SIG_IGN) std::signal(number, SIG_IGN);
+  }
+  std::signal(SIGPIPE, EndOnSignal);  // `| head` ends the program quietly.
+  std::signal(SIGBUS, EndOnLostMapping);
+  std::signal(SIGXFSZ, SIG_IGN);  // The write then fails, and is reported like a full disk.
+}
+
+ExitCode Report(std::string_view message, ExitCode code) {
+  PrintNote(message);
+  return code;
+}
+
+ExitCode Run(int argc, const char* const* argv) {
+  try {
+    if (const auto options = ParseArguments(argc, argv)) RunSelectCommand(*options);
+    return kDone;
+  } catch (const InvalidArgument& error) {
+    return Report(error.what(), kWrongArguments);
+  } catch (const CorruptData& error) {
+    return Report(error.what(), kBadFile);
+  } catch (const std::bad_alloc&) {
+    return Report("out of memory", kSystemFailure);
+  } catch (const std::exception& error) {
+    return Report(error.what(), kSystemFailure);
+  }
+}
+
+}  // namespace
+}  // namespace tegula::cli
+
+int main(int argc, char** argv) {
+  tegula::cli::HandleSignals();
+  return tegula::cli::Run(argc, argv);
+}
