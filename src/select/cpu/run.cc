@@ -1,36 +1,55 @@
-#include <algorithm>
-#include <cstring>
-
-#include "core/keys.h"
+// The CPU back end of the select family.
 #include "select/backends.h"
+#include "select/cpu/routes.h"
 
 namespace tegula::cpu {
+namespace {
 
-std::vector<std::string_view> SelectRoutes(const SelectProblem&) { return {"scalar"}; }
-
-SelectPlan DescribeSelect(const SelectProblem& problem, std::string_view) {
-  return {"scalar", problem.slice_count, problem.slice_length, problem.slice_count, 1, 1, 0};
+size_t WorkspaceBytes(const SelectProblem& problem, const CpuSelectPlan& plan) {
+  if (problem.slice_count == 0) return 0;
+  Carver counter;
+  const SelectScratch counted(problem, plan, counter);
+  return counter.bytes();
 }
 
-void RunSelect(const SelectProblem& problem, const Context&) {
-  WithWidth(problem.element_size, [&]<class Key>(Key bits) {
-    const auto order = KeyOrder<Key>::Of(problem.dtype);
-    std::vector<std::pair<Key, int64_t>> keys(problem.slice_length);
-    for (int64_t s = 0; s < problem.slice_count; ++s) {
-      const Offsets at = problem.batch.At(s);
-      int64_t nans = 0;
-      for (int64_t i = 0; i < problem.slice_length; ++i) {
-        std::memcpy(&bits, problem.input + at.in + problem.slice.At(i).in, sizeof bits);
-        keys[i] = {order(bits), i};
-        nans += keys[i].first == order.kMax;
-      }
-      const auto nth = keys.begin() + problem.rule.For(problem.slice_length, nans);
-      std::ranges::nth_element(keys, nth);
-      problem.indices[at.out] = nth->second;
-      std::memcpy(problem.values + at.out * problem.element_size,
-                  problem.input + at.in + problem.slice.At(nth->second).in, sizeof bits);
-    }
-  });
+}  // namespace
+
+std::vector<std::string_view> SelectRoutes(const SelectProblem& problem) {
+  std::vector<std::string_view> names;
+  for (const SelectRoute route : kSelectRoutes) {
+    if (IsEligible(route, problem)) names.push_back(NameOf(route));
+  }
+  return names;
+}
+
+SelectPlan DescribeSelect(const SelectProblem& problem, std::string_view route) {
+  const CpuSelectPlan plan = PlanSelect(problem, DescribeCpu(), route);
+  return {.route = NameOf(plan.route),
+          .slice_count = problem.slice_count,
+          .slice_length = problem.slice_length,
+          .slices_per_task = std::min(problem.slice_count,
+                                      plan.group_width * (plan.split ? 1 : plan.groups_per_task)),
+          .tasks_per_slice = plan.tasks_per_slice(),
+          .threads = plan.threads,
+          .workspace_bytes = WorkspaceBytes(problem, plan)};
+}
+
+void RunSelect(const SelectProblem& problem, const Context& context) {
+  const CpuSelectPlan plan = PlanSelect(problem, DescribeCpu(), context.route);
+  const HostWorkspace workspace(problem.call, context.workspace, WorkspaceBytes(problem, plan));
+  Carver carver(workspace.data());
+  const SelectScratch scratch(problem, plan, carver);
+  const SelectJob job{problem, plan, scratch, RotatedKeys::Of(problem.dtype)};
+  switch (plan.route) {
+    case SelectRoute::kExtreme:
+      return RunExtremeRoute(job);
+    case SelectRoute::kLanes:
+      return RunLanesRoute(job);
+    case SelectRoute::kRow:
+      return RunRowRoute(job);
+    case SelectRoute::kFilter:
+      return RunFilterRoute(job);
+  }
 }
 
 }  // namespace tegula::cpu

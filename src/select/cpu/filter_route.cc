@@ -1,0 +1,210 @@
+// Long slices, after Floyd and Rivest: two pivots from a sample bracket the answer, one pass keeps
+// the narrow band strictly between them, and the band is searched as a row.
+//
+// Ties with a pivot are only counted, so they cannot flood the band. No index is kept either: the
+// counts of each block tell which single block to read again for the position.
+#include <array>
+#include <atomic>
+#include <cmath>
+
+#include "select/cpu/routes.h"
+#include "select/cpu/sampling.h"
+
+namespace tegula::cpu {
+namespace {
+
+// The search in one slice, over as many attempts as it takes.
+class SliceFilter {
+ public:
+  SliceFilter(const SelectJob& job, const SliceGroup& group, int64_t slice, int64_t slot)
+      : job_(job),
+        group_(group),
+        slice_(slice),
+        band_(job.scratch.bands[slot]),
+        blocks_(job.scratch.blocks[slot], job.plan.block_count),
+        possible_{job.keys.least, job.keys.greatest} {}
+
+  bool done() const { return done_; }
+
+  void ChoosePivots(int attempt, int worker) {
+    bracket_ = attempt < kSampledAttempts ? SampledBracket(attempt, worker) : MiddleThird();
+    band_size_ = 0;
+  }
+
+  // May run for several blocks at once.
+  void SiftBlock(int64_t block, Span span, int worker) {
+    std::byte* const kept = job_.scratch.kept[worker];
+    const SiftCounts counts = Sift(job_.keys, span, bracket_, rule().nans != NanRule::kNone, kept);
+    const int64_t offset = band_size_.fetch_add(counts.inside, std::memory_order_relaxed);
+    blocks_[block] = {counts, offset};
+    if (offset + counts.inside <= job_.plan.band_capacity) {
+      std::memcpy(band_ + offset * job_.keys.size, kept, counts.inside * job_.keys.size);
+    }
+  }
+
+  // Writes the answer if the pass settled it, and else narrows the keys that it may have.
+  void Conclude(int worker) {
+    SiftCounts<int64_t> total;
+    for (const SiftedBlock& block : blocks_) {
+      total.below += block.counts.below;
+      total.at_low += block.counts.at_low;
+      total.inside += block.counts.inside;
+      total.at_high += block.counts.at_high;
+      total.nans += block.counts.nans;
+    }
+    const int64_t numbers = job_.problem.slice_length - total.nans;
+    int64_t rank = rule().For(job_.problem.slice_length, total.nans);
+    if (rank >= numbers) {
+      return AnswerCounted(&Counts::nans, job_.keys.TiesOf(job_.keys.greatest), rank - numbers,
+                           worker);
+    }
+    if (rank < total.below) return Narrow(possible_.first, bracket_.low.first - 1);
+    rank -= total.below;
+    if (rank < total.at_low) return AnswerCounted(&Counts::at_low, bracket_.low, rank, worker);
+    rank -= total.at_low;
+    if (rank < total.inside) {
+      if (total.inside <= job_.plan.band_capacity) return AnswerFromBand(rank, worker);
+      return Narrow(bracket_.low.last + 1, bracket_.high.first - 1);
+    }
+    rank -= total.inside;
+    if (rank < total.at_high) return AnswerCounted(&Counts::at_high, bracket_.high, rank, worker);
+    Narrow(bracket_.high.last + 1, possible_.last);
+  }
+
+ private:
+  using Counts = SiftCounts<int32_t>;
+
+  const RankRule& rule() const { return job_.problem.rule; }
+
+  KeyRange TiesOfRank(Span span, int64_t rank, int worker) const {
+    if (rank < 0) return job_.keys.TiesOf(job_.keys.least);
+    if (rank >= span.count) return job_.keys.TiesOf(job_.keys.greatest);
+    const int64_t index = SelectInSpan(job_.keys, span, {rank}, job_.scratch.planes[worker]);
+    return job_.keys.TiesAt(span.data + index * job_.keys.size);
+  }
+
+  // The sample borrows the band's memory.
+  Span DrawSample(int attempt) const {
+    const int64_t count = job_.plan.sample_count;
+    SamplePositions positions(job_.problem.slice_length, count, attempt);
+    const std::byte* const start = group_.Start(slice_);
+    const Axes& axes = job_.problem.slice;
+    WithWidth(job_.keys.size, [&, band = band_, stride = axes.inner().in_stride,
+                               flat = axes.rank() == 1](auto zero) {
+      for (int64_t i = 0; i < count; ++i) {
+        const int64_t position = positions.Next();
+        const int64_t offset = flat ? position * stride : axes.At(position).in;
+        std::memcpy(band + i * sizeof zero, start + offset, sizeof zero);
+      }
+    });
+    return {band_, count};
+  }
+
+  Bracket SampledBracket(int attempt, int worker) const {
+    const Span sample = DrawSample(attempt);
+    const auto count = static_cast<double>(sample.count);
+    double share =
+        (static_cast<double>(rule().rank) + 0.5) / static_cast<double>(job_.problem.slice_length);
+    if (rule().nans != NanRule::kNone) {
+      const KeyRange nan = job_.keys.TiesOf(job_.keys.greatest);
+      const int64_t nans = CountInRange(job_.keys, sample, nan);
+      if (nans != 0 && rule().nans == NanRule::kPropagate) return {nan, nan};
+      share *= 1 - static_cast<double>(nans) / count;
+    }
+    // The constant covers ranks near either end, where the spread is not normal.
+    const double margin = kPivotDeviations * std::sqrt(count * share * (1 - share)) + 3;
+    return {TiesOfRank(sample, std::llround(count * share - margin), worker),
+            TiesOfRank(sample, std::llround(count * share + margin), worker)};
+  }
+
+  // Cuts the possible keys to a third with every pass, whatever the data.
+  Bracket MiddleThird() const {
+    const auto third =
+        static_cast<int64_t>((static_cast<uint64_t>(possible_.last) - possible_.first) / 3);
+    return {job_.keys.TiesOf(possible_.first + third), job_.keys.TiesOf(possible_.last - third)};
+  }
+
+  void Narrow(int64_t first, int64_t last) {
+    possible_ = {std::max(possible_.first, first), std::min(possible_.last, last)};
+  }
+
+  // The answer is the element in `ties` with `skip` such before it, and `count` has counted them.
+  void AnswerCounted(int32_t Counts::*count, KeyRange ties, int64_t skip, int worker) {
+    int64_t block = 0;
+    for (; skip >= blocks_[block].counts.*count; ++block) skip -= blocks_[block].counts.*count;
+    AnswerInBlock(block, ties, skip, worker);
+  }
+
+  // Threads fill the band in any order, so it gives the answer's key, and its parts give the block.
+  void AnswerFromBand(int64_t rank, int worker) {
+    const Span band{band_, band_size_};
+    const KeyRange ties = TiesOfRank(band, rank, worker);
+    int64_t skip = rank - CountInRange(job_.keys, band, {job_.keys.least, ties.first - 1});
+    for (int64_t block = 0;; ++block) {
+      const Span part{band_ + blocks_[block].band_offset * job_.keys.size,
+                      blocks_[block].counts.inside};
+      if (FindNth(job_.keys, part, ties, skip) >= 0)
+        return AnswerInBlock(block, ties, skip, worker);
+    }
+  }
+
+  void AnswerInBlock(int64_t block, KeyRange ties, int64_t skip, int worker) {
+    const int64_t index =
+        FindNth(job_.keys, group_.Load(slice_, 1, block, worker).first, ties, skip);
+    group_.Answer(slice_, block * job_.plan.block_length + index);
+    done_ = true;
+  }
+
+  const SelectJob& job_;
+  const SliceGroup& group_;
+  int64_t slice_;
+  std::byte* band_;
+  std::span<SiftedBlock> blocks_;
+  KeyRange possible_;
+  Bracket bracket_{};
+  std::atomic<int64_t> band_size_ = 0;
+  bool done_ = false;
+};
+
+// Unless the plan is split, all of this runs on `owner`, one of several workers with a group each.
+void FilterGroup(const SelectJob& job, const SliceGroup& group, int owner) {
+  const CpuSelectPlan& plan = job.plan;
+  const auto parallel_for = [&](int64_t tasks, const auto& run) {
+    ParallelFor(tasks, plan.split ? plan.threads : 1,
+                [&](int64_t task, int worker) { run(task, owner + worker); });
+  };
+  std::array<std::optional<SliceFilter>, kMaxStagedSlices> storage;
+  const std::span filters(storage.data(), group.size());
+  for (int64_t i = 0; i < group.size(); ++i) {
+    filters[i].emplace(job, group, i, owner * plan.group_width + i);
+  }
+
+  const auto done = [](const std::optional<SliceFilter>& filter) { return filter->done(); };
+  for (int attempt = 0; !std::ranges::all_of(filters, done); ++attempt) {
+    parallel_for(group.size(), [&](int64_t i, int worker) {
+      if (!filters[i]->done()) filters[i]->ChoosePivots(attempt, worker);
+    });
+    parallel_for(plan.tasks_per_slice(), [&](int64_t task, int worker) {
+      const int64_t end = std::min(plan.block_count, (task + 1) * plan.blocks_per_task);
+      for (int64_t block = task * plan.blocks_per_task; block < end; ++block) {
+        const SliceGroup::Block spans = group.Load(0, group.size(), block, worker);
+        for (int64_t i = 0; i < group.size(); ++i) {
+          if (!filters[i]->done()) filters[i]->SiftBlock(block, spans[i], worker);
+        }
+      }
+    });
+    parallel_for(group.size(), [&](int64_t i, int worker) {
+      if (!filters[i]->done()) filters[i]->Conclude(worker);
+    });
+  }
+}
+
+}  // namespace
+
+void RunFilterRoute(const SelectJob& job) {
+  ForEachTask(job.plan, [&](int64_t first, int64_t end, int worker) {
+    for (int64_t g = first; g < end; ++g) FilterGroup(job, SliceGroup(job, g), worker);
+  });
+}
+
+}  // namespace tegula::cpu

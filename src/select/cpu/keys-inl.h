@@ -1,0 +1,78 @@
+// RotatedKeys on vectors.
+#if defined(TEGULA_SELECT_CPU_KEYS_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef TEGULA_SELECT_CPU_KEYS_INL_H_
+#undef TEGULA_SELECT_CPU_KEYS_INL_H_
+#else
+#define TEGULA_SELECT_CPU_KEYS_INL_H_
+#endif
+
+#include <hwy/highway.h>
+
+#include "runtime/simd-inl.h"
+#include "select/cpu/rotated_keys.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tegula::cpu::HWY_NAMESPACE {
+
+template <class T>
+HWY_INLINE Vec<T> Splat(int64_t value) {
+  return hn::Set(Tag<T>(), static_cast<T>(value));
+}
+
+template <class T>
+class VectorKeys {
+ public:
+  HWY_INLINE explicit VectorKeys(const RotatedKeys& keys)
+      : negate_below_(Splat<T>(keys.negate_below)),
+        offset_(Splat<T>(keys.offset)),
+        negated_offset_(hn::Sub(Splat<T>(keys.least), offset_)),
+        last_number_(Splat<T>(keys.last_number)) {}
+
+  HWY_INLINE Vec<T> operator()(Vec<T> bits) const {
+    return hn::IfThenElse(hn::Lt(bits, negate_below_), hn::Sub(negated_offset_, bits),
+                          hn::Sub(bits, offset_));
+  }
+
+  // As above, but every NaN gets the greatest key, so that equal keys are exactly the ties.
+  HWY_INLINE Vec<T> Tied(Vec<T> bits) const {
+    const Vec<T> key = (*this)(bits);
+    return hn::IfThenElse(hn::Gt(key, last_number_), Splat<T>(hwy::LimitsMax<T>()), key);
+  }
+
+  // The inverse of operator().
+  HWY_INLINE Vec<T> BitsOf(Vec<T> key) const {
+    const Vec<T> bits = hn::Add(key, offset_);
+    return hn::IfThenElse(hn::Lt(bits, negate_below_), hn::Sub(negated_offset_, key), bits);
+  }
+
+ private:
+  Vec<T> negate_below_;
+  Vec<T> offset_;
+  Vec<T> negated_offset_;
+  Vec<T> last_number_;
+};
+
+// The position of the set bit that has `skip` set bits below it.
+HWY_INLINE int64_t NthSetBit(uint64_t bits, int64_t skip) {
+  for (; skip > 0; --skip) bits &= bits - 1;
+  return std::countr_zero(bits);
+}
+
+// Calls visit(position) for each set bit, in bursts, and for position 63 to fill up the last burst.
+// When few bits are set, overshooting costs less than a mispredicted branch.
+template <class Visit>
+HWY_INLINE void VisitBitsAndOvershoot(uint64_t bits, const Visit& visit) {
+  constexpr int kBurst = 4;
+  do {
+    TEGULA_UNROLL
+    for (int i = 0; i < kBurst; ++i) {
+      visit(hwy::Num0BitsBelowLS1Bit_Nonzero64(bits | uint64_t{1} << 63));
+      bits &= bits - 1;
+    }
+  } while (bits != 0);
+}
+
+}  // namespace tegula::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif  // TEGULA_SELECT_CPU_KEYS_INL_H_

@@ -1,0 +1,209 @@
+// Bisection of byte planes with one slice in each lane, so that no step ever sums across lanes.
+#if defined(TEGULA_SELECT_CPU_LANE_SEARCH_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef TEGULA_SELECT_CPU_LANE_SEARCH_INL_H_
+#undef TEGULA_SELECT_CPU_LANE_SEARCH_INL_H_
+#else
+#define TEGULA_SELECT_CPU_LANE_SEARCH_INL_H_
+#endif
+
+#include <hwy/highway.h>
+
+#include "select/cpu/planes-inl.h"
+#include "select/rank.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tegula::cpu::HWY_NAMESPACE {
+
+// One number for each byte lane. With 16-bit numbers, the even lanes' come first, then the odd.
+template <class Count>
+struct Tally {
+  static constexpr int kParts = sizeof(Count);
+  Vec<Count> part[kParts];
+
+  template <class PartAt>
+  static HWY_INLINE Tally Of(const PartAt& part_at) {
+    if constexpr (kParts == 1) {
+      return {{part_at(0)}};
+    } else {
+      return {{part_at(0), part_at(1)}};
+    }
+  }
+
+  static HWY_INLINE Tally All(int64_t value) {
+    return Of([&](int) TEGULA_SIMD_LAMBDA { return Splat<Count>(value); });
+  }
+
+  // From bytes that count up to 255.
+  static HWY_INLINE Tally Widen(Bytes bytes) {
+    if constexpr (kParts == 1) {
+      return {{bytes}};
+    } else {
+      const auto pairs = hn::BitCast(Tag<uint16_t>(), bytes);
+      return {{hn::And(hn::BitCast(Tag<Count>(), pairs), Splat<Count>(0xFF)),
+               hn::BitCast(Tag<Count>(), hn::ShiftRight<8>(pairs))}};
+    }
+  }
+
+  // The low byte of each number.
+  HWY_INLINE Bytes Narrow() const {
+    if constexpr (kParts == 1) {
+      return part[0];
+    } else {
+      return hn::BitCast(kBytes,
+                         hn::Or(hn::And(part[0], Splat<Count>(0xFF)), hn::ShiftLeft<8>(part[1])));
+    }
+  }
+
+  HWY_INLINE Tally Plus(const Tally& other) const {
+    return Of([&](int i) TEGULA_SIMD_LAMBDA { return hn::Add(part[i], other.part[i]); });
+  }
+
+  HWY_INLINE Tally Minus(const Tally& other) const {
+    return Of([&](int i) TEGULA_SIMD_LAMBDA { return hn::Sub(part[i], other.part[i]); });
+  }
+
+  // A mask of byte lanes.
+  HWY_INLINE auto Above(const Tally& other) const {
+    return hn::MaskFromVec(Of([&](int i) TEGULA_SIMD_LAMBDA {
+                             return hn::VecFromMask(Tag<Count>(), hn::Gt(part[i], other.part[i]));
+                           }).Narrow());
+  }
+};
+
+// Vector j of each plane holds element j of every slice. `Count` must hold the slice length.
+template <class Count>
+class LaneSearch {
+ public:
+  HWY_INLINE LaneSearch(Planes planes, int64_t length, Prefetcher prefetcher)
+      : planes_(planes), length_(length), bytes_(length * kVectorBytes), prefetcher_(prefetcher) {}
+
+  // Writes the index that `rule` asks for in each of the kVectorBytes slices.
+  HWY_INLINE Prefetcher Run(RankRule rule, int16_t* indices) {
+    planes_.PadFrom(bytes_);
+    ByteRange range = ByteRange::Empty();
+    for (int64_t at = 0; at < bytes_; at += kVectorBytes)
+      range.Include(LoadAt(kBytes, planes_.top() + at));
+    const bool maybe_nans = !hn::AllFalse(kBytes, hn::Eq(range.high, hn::Set(kBytes, kTopByte)));
+    rank_ = rule.nans != NanRule::kNone && maybe_nans ? RankWithNans(rule) : Counts::All(rule.rank);
+    candidates_ = Counts::All(length_);
+
+    for (int b = planes_.count - 1;; --b) {
+      const Survivors survivors(planes_, b, Bisect(planes_[b], range));
+      if (b == 0 || hn::AllFalse(kBytes, candidates_.Above(Counts::All(1)))) {
+        Store(PositionOfRank(survivors), indices);
+        return prefetcher_;
+      }
+      range = survivors.Descend(bytes_, prefetcher_);
+    }
+  }
+
+ private:
+  using Counts = Tally<Count>;
+
+  template <class Test>
+  HWY_INLINE Counts CountEach(const Test& test) {
+    Counts total = Counts::All(0);
+    CountBytes(bytes_, prefetcher_, test,
+               [&](Bytes counts) TEGULA_SIMD_LAMBDA { total = total.Plus(Counts::Widen(counts)); });
+    return total;
+  }
+
+  HWY_INLINE Counts RankWithNans(RankRule rule) {
+    const Counts nans = CountEach([&](int64_t at) TEGULA_SIMD_LAMBDA {
+                          return IsNanOrPadding(planes_, at);
+                        }).Minus(Counts::All(RoundUp(length_, kPlaneUnroll) - length_));
+    const auto length = static_cast<Count>(length_);
+    return Counts::Of([&](int i) TEGULA_SIMD_LAMBDA {
+      alignas(kMaxVectorBytes) Count lanes[kLanes<Count>];
+      hn::Store(nans.part[i], Tag<Count>(), lanes);
+      for (Count& lane : lanes) lane = rule.For(length, lane);
+      return hn::Load(Tag<Count>(), lanes);
+    });
+  }
+
+  // Narrows `range` until, in every lane, it is one value or holds one candidate.
+  HWY_INLINE ByteRange Bisect(const std::byte* plane, ByteRange range) {
+    // There is an average of unsigned bytes only.
+    const Bytes sign = hn::Set(kBytes, -128);
+    const auto to_unsigned = [&](Bytes v) TEGULA_SIMD_LAMBDA {
+      return hn::BitCast(kUnsignedBytes, hn::Xor(v, sign));
+    };
+    Counts below = Counts::All(0);
+    Counts through = candidates_;
+    while (!hn::AllFalse(
+        kBytes, hn::And(hn::Lt(range.low, range.high), candidates_.Above(Counts::All(1))))) {
+      const auto average = hn::AverageRound(to_unsigned(range.low), to_unsigned(range.high));
+      const Bytes middle = hn::Xor(hn::BitCast(kBytes, average), sign);
+      const Counts less = CountEach([&](int64_t at) TEGULA_SIMD_LAMBDA {
+        return hn::Lt(LoadAt(kBytes, plane + at), middle);
+      });
+      const auto lower_half = less.Above(rank_);
+      range = {hn::IfThenElse(lower_half, range.low, middle),
+               hn::IfThenElse(lower_half, hn::Sub(middle, hn::Set(kBytes, 1)), range.high)};
+      TEGULA_UNROLL
+      for (int i = 0; i < Counts::kParts; ++i) {
+        const auto lower = hn::Gt(less.part[i], rank_.part[i]);
+        below.part[i] = hn::IfThenElse(lower, below.part[i], less.part[i]);
+        through.part[i] = hn::IfThenElse(lower, less.part[i], through.part[i]);
+      }
+      candidates_ = through.Minus(below);
+    }
+    rank_ = rank_.Minus(below);
+    return range;
+  }
+
+  // The position is the number of prefixes that hold no more survivors than the rank. It is counted
+  // in bytes, over stretches short enough for that.
+  HWY_INLINE Counts PositionOfRank(const Survivors& survivors) const {
+    constexpr int64_t kStretch = 127;
+    Counts position = Counts::All(0);
+    Counts rank = rank_;
+    for (int64_t first = 0; first < bytes_; first += kStretch * kVectorBytes) {
+      const Bytes limit =
+          Counts::Of([&](int i) TEGULA_SIMD_LAMBDA {
+            return hn::Clamp(rank.part[i], Splat<Count>(-1), Splat<Count>(kStretch));
+          }).Narrow();
+      const int64_t end = std::min(bytes_, first + kStretch * kVectorBytes);
+      Bytes seen = hn::Zero(kBytes);
+      Bytes too_long = hn::Zero(kBytes);
+      for (int64_t at = first; at < end; at += kVectorBytes) {
+        seen = CountWhere(survivors.At(at), seen);
+        too_long = CountWhere(hn::Gt(seen, limit), too_long);
+      }
+      position =
+          position.Plus(Counts::All((end - first) / kVectorBytes)).Minus(Counts::Widen(too_long));
+      rank = rank.Minus(Counts::Widen(seen));
+    }
+    return position;
+  }
+
+  static HWY_INLINE void Store(const Counts& counts, int16_t* to) {
+    if constexpr (Counts::kParts == 2) {
+      hn::StoreInterleaved2(counts.part[0], counts.part[1], Tag<int16_t>(), to);
+    } else {
+      const hn::Half<Tag<int8_t>> half;
+      const Tag<int16_t> d;
+      hn::StoreU(hn::PromoteTo(d, hn::LowerHalf(half, counts.part[0])), d, to);
+      hn::StoreU(hn::PromoteTo(d, hn::UpperHalf(half, counts.part[0])), d, to + kLanes<int16_t>);
+    }
+  }
+
+  Planes planes_;
+  int64_t length_;
+  int64_t bytes_;  // Of a plane, without its padding.
+  Prefetcher prefetcher_;
+  Counts candidates_ = Counts::All(0);
+  Counts rank_ = Counts::All(0);  // Of the answer among the candidates.
+};
+
+inline HWY_NOINLINE void SearchLanes(Planes planes, int64_t length, RankRule rule,
+                                     Prefetcher& prefetcher, int16_t* indices) {
+  prefetcher = length <= hwy::LimitsMax<int8_t>()
+                   ? LaneSearch<int8_t>(planes, length, prefetcher).Run(rule, indices)
+                   : LaneSearch<int16_t>(planes, length, prefetcher).Run(rule, indices);
+}
+
+}  // namespace tegula::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif  // TEGULA_SELECT_CPU_LANE_SEARCH_INL_H_

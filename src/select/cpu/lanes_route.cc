@@ -1,0 +1,239 @@
+// Short slices, one in each byte lane. This file loads them into planes, whichever way they lie in
+// memory, and writes the answers; lane_search-inl.h searches.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "select/cpu/lanes_route.cc"
+#include <hwy/foreach_target.h>  // Must precede highway.h.
+#include <hwy/highway.h>
+
+#include "select/cpu/lane_search-inl.h"
+#include "select/cpu/routes.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tegula::cpu::HWY_NAMESPACE {
+namespace {
+
+// Where the slice of each lane starts. Lanes past `count` repeat the last slice.
+struct LaneOffsets {
+  int64_t count;
+  int64_t in[kVectorBytes];
+  int64_t out[kVectorBytes];
+
+  HWY_INLINE LaneOffsets(const Axes& axes, int64_t first, int64_t count) : count(count) {
+    const Axis inner = axes.inner();
+    for (int64_t lane = 0; lane < count;) {
+      Offsets at = axes.At(first + lane);
+      const int64_t end = std::min(count, lane + inner.extent - (first + lane) % inner.extent);
+      for (; lane < end; ++lane, at.in += inner.in_stride, at.out += inner.out_stride) {
+        in[lane] = at.in;
+        out[lane] = at.out;
+      }
+    }
+    std::fill(in + count, in + kVectorBytes, in[count - 1]);
+  }
+};
+
+// One worker's share of the route. A set is the planes of kVectorBytes slices.
+template <class T>
+class LanesWorker {
+ public:
+  static constexpr int64_t kSize = sizeof(T);
+
+  LanesWorker(const SelectJob& job, int worker)
+      : job_(job),
+        problem_(job.problem),
+        length_(problem_.slice_length),
+        stride_(problem_.slice.inner().in_stride),
+        pitch_(PlanePitch(length_ * kVectorBytes)),
+        set_bytes_(LaneSetBytes(length_, kVectorBytes, kSize)),
+        sets_(job.scratch.planes[worker]) {}
+
+  // A group is a tile of several sets side by side, so that memory is read in long runs.
+  void RunColumns(int64_t first, int64_t end) const {
+    Prefetcher idle(sets_, 0);
+    for (int64_t g = first; g < end; ++g) {
+      const SliceGroup group(job_, g);
+      LoadColumns(group);
+      const Offsets start{group.Start(0) - problem_.input, group.Output(0)};
+      const int64_t out_stride = problem_.batch.inner().out_stride;
+      for (int64_t c = 0; c < group.size(); c += kVectorBytes) {
+        SearchSet(
+            c / kVectorBytes, std::min(kVectorBytes, group.size() - c), idle, [=](int64_t lane) {
+              return Offsets{start.in + (c + lane) * kSize, start.out + (c + lane) * out_stride};
+            });
+      }
+    }
+  }
+
+  // A lane takes one slice or, if interleaved, a whole block of `ways` slices: one for each set.
+  void RunRows(int64_t first, int64_t end) const {
+    const int64_t ways = job_.plan.group_width / kVectorBytes;
+    Axes lane_axes;
+    for (int i = 0; i < problem_.batch.rank() - (ways > 1); ++i)
+      lane_axes.Append(problem_.batch[i]);
+    const int64_t lane_count = problem_.slice_count / ways;
+    const int64_t lane_bytes = ways * length_ * kSize;
+    const int64_t lane_stride = lane_axes.inner().in_stride;
+    const int64_t last_start = lane_axes.At(lane_count - 1).in;
+    const int64_t out_stride = problem_.batch.inner().out_stride;
+
+    for (int64_t lane = first * kVectorBytes; lane < end * kVectorBytes; lane += kVectorBytes) {
+      const LaneOffsets lanes(lane_axes, lane, std::min(kVectorBytes, lane_count - lane));
+      const int64_t furthest =
+          lane_axes.rank() == 1 ? lanes.in[kVectorBytes - 1] : *std::ranges::max_element(lanes.in);
+      const bool gapless = lane_stride == lane_bytes && furthest < last_start;
+      Prefetcher prefetcher(problem_.input + furthest + lane_bytes * gapless,
+                            kVectorBytes * lane_bytes * gapless);
+      // Lanes of under 16 bytes are read past their end, which must not leave the input.
+      if (job_.plan.access == Access::kScattered || furthest + 16 > last_start + lane_bytes) {
+        for (int64_t way = 0; way < ways; ++way) LoadScattered(lanes, way);
+      } else {
+        LoadTransposed(lanes, ways, prefetcher);
+      }
+      for (int64_t way = 0; way < ways; ++way) {
+        SearchSet(way, lanes.count, prefetcher, [&](int64_t i) {
+          return Offsets{lanes.in[i] + way * kSize, lanes.out[i] + way * out_stride};
+        });
+      }
+    }
+  }
+
+ private:
+  Planes Set(int64_t set) const { return {sets_ + set * set_bytes_, pitch_, kSize}; }
+
+  HWY_NOINLINE void LoadColumns(const SliceGroup& group) const {
+    constexpr int64_t kPrefetchRows = 8;
+    const VectorKeys<T> key_of(job_.keys);
+    const int64_t whole_sets = group.size() / kVectorBytes;
+    const int64_t rest = group.size() % kVectorBytes;
+    const Planes first_set = Set(0);
+    const int64_t set_bytes = set_bytes_;
+    const int64_t ahead = std::min(kPrefetchRows, length_);
+    for (int64_t j = 0; j < length_; ++j) {
+      // Past the last row comes the first of the next tile.
+      const int64_t prefetch = j + ahead < length_
+                                   ? ahead * stride_
+                                   : (ahead - length_) * stride_ + group.size() * kSize;
+      const std::byte* from = group.Start(0) + j * stride_;
+      Planes planes = first_set;
+      for (int64_t set = 0; set < whole_sets;
+           ++set, from += kVectorBytes * kSize, planes.base += set_bytes) {
+        for (int64_t at = 0; at < kVectorBytes * kSize; at += kCacheLine)
+          PrefetchAt(from, prefetch + at);
+        SplitAdjacent<T>(key_of, from, planes, j * kVectorBytes);
+      }
+      for (int64_t at = 0; at < rest * kSize + kCacheLine - 1; at += kCacheLine)
+        PrefetchAt(from, prefetch + at - 1);
+      if (rest == 0) continue;
+      const auto load = [&](int i) TEGULA_SIMD_LAMBDA {
+        const int64_t skipped = std::min(rest, i * kLanes<T>);
+        return LoadFirst(Tag<T>(), from + skipped * kSize, std::min(rest - skipped, kLanes<T>),
+                         Splat<T>(0));
+      };
+      Split<T>(key_of, load, planes, j * kVectorBytes);
+    }
+  }
+
+  // Takes 16 bytes from every lane at a time. Transposing those as bytes also splits the planes.
+  HWY_NOINLINE void LoadTransposed(const LaneOffsets& lanes, int64_t ways,
+                                   Prefetcher& shared_prefetcher) const {
+    constexpr int64_t kBlockElements = 16 / kSize;
+    const VectorKeys<T> key_of(job_.keys);
+    const int64_t elements = ways * length_;
+    const int64_t taken = std::min(elements, kBlockElements);
+    const std::byte* const input = problem_.input;
+    const Planes planes = Set(0);
+    const int64_t set_bytes = set_bytes_;
+    Prefetcher prefetcher = shared_prefetcher;
+    for (int64_t next = 0; next < elements; next += taken) {
+      const int64_t first = std::min(next, elements - taken);  // The last block overlaps.
+      const std::byte* const from = input + first * kSize;
+      Bytes bytes[16];
+      TEGULA_UNROLL
+      for (int i = 0; i < 16; ++i) {
+        const auto address_of = [&](int block) { return from + lanes.in[16 * block + i]; };
+        bytes[i] = KeyBytes<T>(key_of, LoadBlocks(Tag<T>(), address_of));
+        if (i * kVectorBytes % (2 * kCacheLine) == 0) prefetcher.Advance();
+      }
+      TransposeBlocks(bytes);
+
+      int64_t way = ways == 1 ? 0 : first % ways;
+      int64_t at = (ways == 1 ? first : first / ways) * kVectorBytes;
+      TEGULA_UNROLL
+      for (int e = 0; e < kBlockElements; ++e) {
+        if (e == taken) break;
+        TEGULA_UNROLL
+        for (int b = 0; b < kSize; ++b)
+          StoreAt(bytes[e * kSize + b], planes[b] + way * set_bytes + at);
+        if (++way == ways) {
+          way = 0;
+          at += kVectorBytes;
+        }
+      }
+    }
+    shared_prefetcher = prefetcher;
+  }
+
+  HWY_NOINLINE void LoadScattered(const LaneOffsets& lanes, int64_t way) const {
+    const VectorKeys<T> key_of(job_.keys);
+    for (int64_t j = 0; j < length_; ++j) {
+      const std::byte* const from = problem_.input + way * kSize + j * stride_;
+      std::byte gathered[kVectorBytes * kSize];
+      TEGULA_UNROLL
+      for (int64_t i = 0; i < kVectorBytes; ++i)
+        std::memcpy(gathered + i * kSize, from + lanes.in[i], kSize);
+      SplitAdjacent<T>(key_of, gathered, Set(way), j * kVectorBytes);
+    }
+  }
+
+  template <class OffsetsOf>
+  HWY_INLINE void SearchSet(int64_t set, int64_t lanes, Prefetcher& prefetcher,
+                            const OffsetsOf& offsets_of) const {
+    int16_t found[kVectorBytes];
+    SearchLanes(Set(set), length_, problem_.rule, prefetcher, found);
+    const std::byte* const input = problem_.input;
+    std::byte* const values = problem_.values;
+    int64_t* const indices = problem_.indices;
+    const int64_t stride = stride_;
+#pragma GCC unroll 4
+    for (int64_t lane = 0; lane < lanes; ++lane) {
+      const Offsets at = offsets_of(lane);
+      const int64_t index = found[lane];
+      indices[at.out] = index;
+      std::memcpy(values + at.out * kSize, input + at.in + index * stride, kSize);
+    }
+  }
+
+  const SelectJob& job_;
+  const SelectProblem& problem_;
+  int64_t length_;
+  int64_t stride_;
+  int64_t pitch_;
+  int64_t set_bytes_;
+  std::byte* sets_;
+};
+
+}  // namespace
+
+void RunLanesTask(const SelectJob& job, int64_t first, int64_t end, int worker) {
+  WithWidth(job.keys.size, [&]<class T>(T) {
+    const LanesWorker<T> lanes(job, worker);
+    job.plan.access == Access::kColumns ? lanes.RunColumns(first, end) : lanes.RunRows(first, end);
+  });
+}
+
+}  // namespace tegula::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tegula::cpu {
+
+HWY_EXPORT(RunLanesTask);
+
+void RunLanesRoute(const SelectJob& job) {
+  ForEachTask(job.plan, [&](int64_t first, int64_t end, int worker) {
+    HWY_DYNAMIC_DISPATCH(RunLanesTask)(job, first, end, worker);
+  });
+}
+
+}  // namespace tegula::cpu
+#endif

@@ -1,0 +1,191 @@
+// Keys split into byte planes, and the passes over a plane that the row and lanes kernels share.
+//
+// The answer's key is found one byte at a time, from the top, by bisection. A step only counts the
+// bytes below a threshold, so it takes two operations for a whole vector of elements of any width.
+// Nothing moves, so the stable index is that of the n-th survivor in memory order.
+#if defined(TEGULA_SELECT_CPU_PLANES_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef TEGULA_SELECT_CPU_PLANES_INL_H_
+#undef TEGULA_SELECT_CPU_PLANES_INL_H_
+#else
+#define TEGULA_SELECT_CPU_PLANES_INL_H_
+#endif
+
+#include <hwy/highway.h>
+
+#include "select/cpu/keys-inl.h"
+#include "select/cpu/planes.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tegula::cpu::HWY_NAMESPACE {
+
+using Bytes = Vec<int8_t>;
+inline constexpr Tag<int8_t> kBytes;
+inline constexpr Tag<uint8_t> kUnsignedBytes;
+
+// Stands for padding and for elements that are out of the running. No threshold is above it.
+inline constexpr int8_t kTopByte = 127;
+
+// Plane b holds byte b of every key, as a signed number. Plane `count - 1` is the most significant.
+struct Planes {
+  std::byte* base;
+  int64_t pitch;
+  int count;
+
+  std::byte* operator[](int64_t b) const { return base + b * pitch; }
+  std::byte* top() const { return (*this)[count - 1]; }
+
+  HWY_INLINE void PadFrom(int64_t at) const {
+    for (int b = 0; b < count; ++b) {
+      for (int64_t i = 0; i < kPlaneUnroll; ++i) {
+        StoreAt(hn::Set(kBytes, kTopByte), (*this)[b] + at + i * kVectorBytes);
+      }
+    }
+  }
+};
+
+// The keys of a vector of elements, with each byte biased so that a signed comparison orders it.
+template <class T>
+HWY_INLINE Bytes KeyBytes(const VectorKeys<T>& key_of, Vec<T> bits) {
+  const Vec<T> bias = Splat<T>(static_cast<int64_t>(0x8080'8080'8080'8080 & hwy::LimitsMax<T>()));
+  return hn::BitCast(kBytes, hn::Xor(key_of.Tied(bits), bias));
+}
+
+// Turns the kVectorBytes elements that load(0), load(1), ... give into one vector of every plane,
+// at offset `at`. Returns that of the top plane.
+template <class T, class Load>
+HWY_INLINE Bytes Split(const VectorKeys<T>& key_of, const Load& load, Planes planes, int64_t at) {
+  constexpr int kSize = sizeof(T);
+  Bytes v[kSize];
+  TEGULA_UNROLL
+  for (int i = 0; i < kSize; ++i) v[i] = KeyBytes<T>(key_of, load(i));
+  TEGULA_UNROLL
+  for (int round = 1; round < kSize; round *= 2) {
+    Bytes dealt[kSize];
+    TEGULA_UNROLL
+    for (int i = 0; i < kSize / 2; ++i) {
+      dealt[i] = hn::ConcatEven(kBytes, v[2 * i + 1], v[2 * i]);
+      dealt[i + kSize / 2] = hn::ConcatOdd(kBytes, v[2 * i + 1], v[2 * i]);
+    }
+    TEGULA_UNROLL
+    for (int i = 0; i < kSize; ++i) v[i] = dealt[i];
+  }
+  TEGULA_UNROLL
+  for (int b = 0; b < kSize; ++b) StoreAt(v[b], planes[b] + at);
+  return v[kSize - 1];
+}
+
+template <class T>
+HWY_INLINE Bytes SplitAdjacent(const VectorKeys<T>& key_of, const std::byte* from, Planes planes,
+                               int64_t at) {
+  const auto load = [&](int i)
+                        TEGULA_SIMD_LAMBDA { return LoadAt(Tag<T>(), from + i * kVectorBytes); };
+  return Split<T>(key_of, load, planes, at);
+}
+
+// Pulls in the next input a line at a time, so that memory stays busy during the counting.
+class Prefetcher {
+ public:
+  Prefetcher(const std::byte* from, int64_t bytes)
+      : at_(reinterpret_cast<uintptr_t>(from)), end_(at_ + bytes) {}
+
+  HWY_INLINE void Advance() {
+    __builtin_prefetch(reinterpret_cast<const void*>(at_), 0, 2);
+    at_ = std::min(at_ + kCacheLine, end_);
+  }
+
+ private:
+  uintptr_t at_;
+  uintptr_t end_;
+};
+
+// Counts, lane by lane, the offsets below `bytes` (and the padding after them) where test(offset)
+// is set. Hands the counts to `flush` before they can pass 255.
+template <class Test, class Flush>
+HWY_INLINE void CountBytes(int64_t bytes, Prefetcher& prefetcher, const Test& test,
+                           const Flush& flush) {
+  constexpr int64_t kFlushBytes = 252 * kVectorBytes;
+  int64_t at = 0;
+  do {
+    Bytes counts[kPlaneUnroll];
+    TEGULA_UNROLL
+    for (Bytes& count : counts) count = hn::Zero(kBytes);
+    for (const int64_t end = std::min(bytes, at + kFlushBytes); at < end;) {
+      TEGULA_UNROLL
+      for (Bytes& count : counts) {
+        count = CountWhere(test(at), count);
+        at += kVectorBytes;
+      }
+      prefetcher.Advance();
+    }
+    flush(hn::Add(hn::Add(counts[0], counts[1]), hn::Add(counts[2], counts[3])));
+  } while (at < bytes);
+}
+
+// Only NaNs and padding have their top two bytes at kTopByte.
+HWY_INLINE auto IsNanOrPadding(Planes planes, int64_t at) {
+  const Bytes second = LoadAt(kBytes, planes[std::max(planes.count - 2, 0)] + at);
+  return hn::Eq(hn::Min(LoadAt(kBytes, planes.top() + at), second), hn::Set(kBytes, kTopByte));
+}
+
+// Lane by lane, with both ends included.
+struct ByteRange {
+  Bytes low;
+  Bytes high;
+
+  static HWY_INLINE ByteRange Empty() {
+    return {Splat<int8_t>(kTopByte), Splat<int8_t>(~kTopByte)};
+  }
+
+  HWY_INLINE void Include(Bytes bytes) {
+    low = hn::Min(low, bytes);
+    high = hn::Max(high, bytes);
+  }
+};
+
+// The elements that are still in the running once plane `b` is narrowed to a range. After the top
+// plane has served, its memory holds a nonzero byte for each element that is out.
+class Survivors {
+ public:
+  HWY_INLINE Survivors(Planes planes, int b, ByteRange range)
+      : planes_(planes),
+        plane_(planes[b]),
+        low_(range.low),
+        width_(hn::BitCast(kUnsignedBytes, hn::Sub(range.high, range.low))) {}
+
+  HWY_INLINE auto At(int64_t at) const { return hn::Eq(Out(at), hn::Zero(kBytes)); }
+
+  // Moves on to the next plane: blanks the elements that are out, and returns the range of the
+  // rest. On tied or clustered data that range is narrow, which spares most of the steps.
+  HWY_INLINE ByteRange Descend(int64_t bytes, Prefetcher& prefetcher) const {
+    std::byte* const next = plane_ - planes_.pitch;
+    ByteRange range = ByteRange::Empty();
+    for (int64_t at = 0; at < bytes; at += kVectorBytes) {
+      const Bytes out = Out(at);
+      const auto in = hn::Eq(out, hn::Zero(kBytes));
+      const Bytes kept = hn::IfThenElse(in, LoadAt(kBytes, next + at), hn::Set(kBytes, kTopByte));
+      StoreAt(out, planes_.top() + at);
+      StoreAt(kept, next + at);
+      range.low = hn::Min(range.low, kept);
+      range.high = hn::IfThenElse(in, hn::Max(range.high, kept), range.high);
+      if (at % (2 * kCacheLine) == 0) prefetcher.Advance();
+    }
+    return range;
+  }
+
+ private:
+  HWY_INLINE Bytes Out(int64_t at) const {
+    const auto above_low = hn::BitCast(kUnsignedBytes, hn::Sub(LoadAt(kBytes, plane_ + at), low_));
+    const Bytes outside = hn::BitCast(kBytes, hn::SaturatedSub(above_low, width_));
+    return plane_ == planes_.top() ? outside : hn::Or(outside, LoadAt(kBytes, planes_.top() + at));
+  }
+
+  Planes planes_;
+  std::byte* plane_;
+  Bytes low_;
+  Vec<uint8_t> width_;
+};
+
+}  // namespace tegula::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif  // TEGULA_SELECT_CPU_PLANES_INL_H_

@@ -1,0 +1,21 @@
+// Each slice is split into byte planes that stay in cache, and searched there.
+#include "select/cpu/routes.h"
+
+namespace tegula::cpu {
+
+void RunRowRoute(const SelectJob& job) {
+  const bool in_place = job.plan.access == Access::kRows;
+  ForEachTask(job.plan, [&](int64_t first, int64_t end, int worker) {
+    for (int64_t g = first; g < end; ++g) {
+      const SliceGroup group(job, g);
+      const SliceGroup::Block rows = group.Load(0, group.size(), 0, worker);
+      for (int64_t i = 0; i < group.size(); ++i) {
+        const std::byte* const next = in_place && i + 1 < group.size() ? rows[i + 1].data : nullptr;
+        group.Answer(
+            i, SelectInSpan(job.keys, rows[i], job.problem.rule, job.scratch.planes[worker], next));
+      }
+    }
+  });
+}
+
+}  // namespace tegula::cpu

@@ -1,0 +1,45 @@
+// Where the filter route samples a slice.
+#pragma once
+
+#include <cstdint>
+
+namespace tegula::cpu {
+
+// The pivots lie this many standard deviations to each side of where the answer is expected in the
+// sample, so about one slice in a thousand needs a second attempt.
+inline constexpr double kPivotDeviations = 3.3;
+
+// After these, the filter no longer trusts samples and narrows the range of keys instead.
+inline constexpr int kSampledAttempts = 2;
+
+// One pseudo-random position in each of `count` equal strata, so that no period in the data lines
+// up with the sample.
+class SamplePositions {
+ public:
+  SamplePositions(int64_t length, int64_t count, int attempt)
+      : state_(length + attempt),
+        stratum_(length / count),
+        longer_strata_(length % count),
+        count_(count) {}
+
+  int64_t Next() {
+    state_ = state_ * 6364136223846793005U + 1442695040888963407U;  // Knuth's MMIX generator.
+    const int64_t position =
+        start_ + static_cast<int64_t>(static_cast<__uint128_t>(state_) * stratum_ >> 64);
+    remainder_ += longer_strata_;
+    const bool longer = remainder_ >= count_;
+    remainder_ -= longer ? count_ : 0;
+    start_ += stratum_ + longer;
+    return position;
+  }
+
+ private:
+  uint64_t state_;
+  int64_t stratum_;
+  int64_t longer_strata_;
+  int64_t count_;
+  int64_t start_ = 0;
+  int64_t remainder_ = 0;
+};
+
+}  // namespace tegula::cpu

@@ -1,0 +1,56 @@
+// The workspace of a planned selection on the CPU.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <numeric>
+
+#include "core/workspace.h"
+#include "select/cpu/plan.h"
+#include "select/cpu/spans.h"
+
+namespace tegula::cpu {
+
+// What the filter route learned from one block of a slice.
+struct SiftedBlock {
+  SiftCounts<int32_t> counts;
+  int64_t band_offset;  // Where its `counts.inside` elements are in the slice's band.
+};
+
+// Several arrays of one length, none sharing a cache line with the next.
+template <class T>
+class Arrays {
+ public:
+  Arrays() = default;
+  Arrays(Carver& carver, int64_t count, int64_t length)
+      : pitch_(RoundUp(length, Carver::kAlignment / std::gcd(sizeof(T), Carver::kAlignment))),
+        base_(carver.Take<T>(count * pitch_)) {}
+
+  T* operator[](int64_t i) const { return base_ + i * pitch_; }
+
+ private:
+  int64_t pitch_ = 0;
+  T* base_ = nullptr;
+};
+
+// Arrays that the route does not use are empty.
+struct SelectScratch {
+  SelectScratch(const SelectProblem& problem, const CpuSelectPlan& plan, Carver& carver);
+
+  // One for each worker.
+  Arrays<std::byte> planes;
+  Arrays<std::byte> stage;  // A block of each slice of a group, made adjacent.
+  Arrays<std::byte> kept;   // What Sift keeps of one block.
+
+  // One for each slice in flight.
+  Arrays<std::byte> bands;
+  Arrays<SiftedBlock> blocks;
+
+  // A split extreme route: the index that each task found.
+  int64_t* winners = nullptr;
+};
+
+// The distance between the slices of a group in a stage.
+int64_t StagePitch(const SelectProblem& problem, const CpuSelectPlan& plan);
+
+}  // namespace tegula::cpu

@@ -1,0 +1,36 @@
+#include "copy/cpu/copy.h"
+#include "select/cpu/routes.h"
+
+namespace tegula::cpu {
+
+SliceGroup::SliceGroup(const SelectJob& job, int64_t group)
+    : job_(job), inner_(job.problem.batch.inner()) {
+  const int64_t groups_per_run = DivCeil(inner_.extent, job.plan.group_width);
+  const int64_t first = group % groups_per_run * job.plan.group_width;
+  const Offsets offsets = job.problem.batch.At(group / groups_per_run * inner_.extent + first);
+  input_ = job.problem.input + offsets.in;
+  output_ = offsets.out;
+  size_ = std::min(job.plan.group_width, inner_.extent - first);
+}
+
+SliceGroup::Block SliceGroup::Load(int64_t slice, int64_t count, int64_t block, int worker) const {
+  const SelectProblem& problem = job_.problem;
+  const int64_t size = problem.element_size;
+  const int64_t first = block * job_.plan.block_length;
+  const int64_t length = std::min(job_.plan.block_length, problem.slice_length - first);
+  if (job_.plan.access == Access::kRows) return {{Element(slice, first), length}, inner_.in_stride};
+
+  std::byte* const stage = job_.scratch.stage[worker];
+  const int64_t pitch = StagePitch(problem, job_.plan);
+  if (job_.plan.access != Access::kScattered && count > 1) {
+    Transpose(size, Element(slice, first), problem.slice.inner().in_stride, length, count, stage,
+              pitch);
+  } else {
+    for (int64_t i = 0; i < count; ++i) {
+      GatherRange(size, Start(slice + i), problem.slice, first, length, stage + i * pitch);
+    }
+  }
+  return {{stage, length}, pitch};
+}
+
+}  // namespace tegula::cpu

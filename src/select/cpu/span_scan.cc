@@ -1,0 +1,291 @@
+// The kernels of spans.h that read their span once: FindExtreme, FindNth and Sift.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "select/cpu/span_scan.cc"
+#include <hwy/foreach_target.h>  // Must precede highway.h.
+#include <hwy/highway.h>
+
+#include "select/cpu/keys-inl.h"
+#include "select/cpu/spans.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tegula::cpu::HWY_NAMESPACE {
+namespace {
+
+constexpr int64_t kPrefetchBytes = 3072;
+
+// Scans take 64 elements a step, which is one bit each in a word.
+constexpr int64_t kStep = 64;
+
+template <class T>
+constexpr int64_t kStepVectors = kStep / kLanes<T>;
+
+template <class T>
+HWY_INLINE void PrefetchAhead(const std::byte* step) {
+  TEGULA_UNROLL
+  for (size_t line = 0; line < sizeof(T); ++line)
+    PrefetchAt(step, kPrefetchBytes + line * kCacheLine);
+}
+
+// The last `count` elements of a span, fewer than a step, filled up to one with `padding`.
+template <class T>
+class PaddedStep {
+ public:
+  HWY_INLINE PaddedStep(const std::byte* from, int64_t count, Vec<T> padding) {
+    for (int64_t i = 0; i < kStep; i += kLanes<T>) {
+      const int64_t valid = std::clamp<int64_t>(count - i, 0, kLanes<T>);
+      StoreAt(LoadFirst(Tag<T>(), from + std::min(i, count) * sizeof(T), valid, padding),
+              bytes_ + i * sizeof(T));
+    }
+  }
+  const std::byte* data() const { return bytes_; }
+
+ private:
+  alignas(kMaxVectorBytes) std::byte bytes_[kStep * sizeof(T)];
+};
+
+// Tells which elements of a span have their key in a range.
+template <class T>
+class RangeMatcher {
+ public:
+  // Shifting the range to start at the least key leaves one comparison.
+  HWY_INLINE RangeMatcher(const RotatedKeys& keys, Span span, KeyRange range)
+      : key_of_(keys),
+        shift_(hn::Sub(Splat<T>(range.first), Splat<T>(keys.least))),
+        last_(hn::Sub(Splat<T>(range.last), shift_)),
+        span_(span) {}
+
+  // Bit i is element first + i.
+  HWY_INLINE uint64_t BitsFrom(int64_t first) const {
+    const std::byte* const from = span_.data + first * sizeof(T);
+    const int64_t count = span_.count - first;
+    if (HWY_LIKELY(count >= kStep)) return BitsOf(from);
+    if (span_.count >= kStep) return BitsOf(from - (kStep - count) * sizeof(T)) >> (kStep - count);
+    return BitsOf(PaddedStep<T>(from, count, last_).data()) & ((uint64_t{1} << count) - 1);
+  }
+
+ private:
+  HWY_INLINE uint64_t BitsOf(const std::byte* step) const {
+    const Tag<T> d;
+    uint64_t outside = 0;
+    TEGULA_UNROLL
+    for (int64_t i = 0; i < kStep; i += kLanes<T>) {
+      const Vec<T> shifted = hn::Sub(key_of_(LoadAt(d, step + i * sizeof(T))), shift_);
+      outside |= MaskBits(d, hn::Gt(shifted, last_)) << i;
+    }
+    return ~outside;
+  }
+
+  VectorKeys<T> key_of_;
+  Vec<T> shift_;
+  Vec<T> last_;
+  Span span_;
+};
+
+template <class T>
+int64_t FindNthOf(const RotatedKeys& keys, Span span, KeyRange range, int64_t& skip) {
+  const RangeMatcher<T> matcher(keys, span, range);
+  int64_t left = skip;
+  for (int64_t i = 0; i < span.count; i += kStep) {
+    const uint64_t bits = matcher.BitsFrom(i);
+    if (std::popcount(bits) > left) return i + NthSetBit(bits, left);
+    left -= std::popcount(bits);
+  }
+  skip = left;
+  return -1;
+}
+
+// The least or greatest key of a span.
+template <class T, bool kGreatest>
+HWY_INLINE int64_t ExtremeKey(const VectorKeys<T>& key_of, Span span) {
+  const Tag<T> d;
+  const auto better = [](auto a, auto b)
+                          TEGULA_SIMD_LAMBDA { return kGreatest ? hn::Max(a, b) : hn::Min(a, b); };
+  if (span.count < kLanes<T>) {
+    T first;
+    std::memcpy(&first, span.data, sizeof first);
+    return FoldLanes(key_of(LoadFirst(d, span.data, span.count, hn::Set(d, first))), better);
+  }
+  const int64_t bytes = span.count * sizeof(T);
+  const auto key_at = [&](int64_t at)
+                          TEGULA_SIMD_LAMBDA { return key_of(LoadAt(d, span.data + at)); };
+  Vec<T> best = key_at(bytes - kVectorBytes);
+  int64_t at = 0;
+  for (; at + 4 * kVectorBytes <= bytes; at += 4 * kVectorBytes) {
+    for (int64_t line = 0; line < 4 * kVectorBytes; line += kCacheLine) {
+      PrefetchAt(span.data, at + line + kPrefetchBytes);
+    }
+    best =
+        better(best, better(better(key_at(at), key_at(at + kVectorBytes)),
+                            better(key_at(at + 2 * kVectorBytes), key_at(at + 3 * kVectorBytes))));
+  }
+  for (; at + kVectorBytes < bytes; at += kVectorBytes) best = better(best, key_at(at));
+  return FoldLanes(best, better);
+}
+
+// Finds the block that holds the answer, then reads that block alone again for the position.
+template <class T, bool kGreatest>
+int64_t FindExtremeOf(const RotatedKeys& keys, Span span) {
+  const int64_t block_length = (span.count * sizeof(T) > 16384 ? 64 : 16) * kLanes<T>;
+  const auto block_at = [&](int64_t first) {
+    return Span{span.data + first * sizeof(T), std::min(block_length, span.count - first)};
+  };
+  const VectorKeys<T> key_of(keys);
+  const int64_t first_nan = keys.TiesOf(keys.greatest).first;
+  int64_t best_key = kGreatest ? keys.least : first_nan;
+  int64_t best_block = 0;
+  for (int64_t first = 0; first < span.count; first += block_length) {
+    const int64_t key = std::min(ExtremeKey<T, kGreatest>(key_of, block_at(first)), first_nan);
+    best_block = (kGreatest ? key >= best_key : key < best_key) ? first : best_block;
+    best_key = kGreatest ? std::max(key, best_key) : std::min(key, best_key);
+  }
+
+  const Span block = block_at(best_block);
+  const RangeMatcher<T> matcher(keys, block, keys.TiesOf(best_key));
+  for (int64_t i = kGreatest ? (block.count - 1) / kStep * kStep : 0;;
+       i += kGreatest ? -kStep : kStep) {
+    if (const uint64_t bits = matcher.BitsFrom(i); bits != 0) {
+      return best_block + i + (kGreatest ? 63 - std::countl_zero(bits) : std::countr_zero(bits));
+    }
+  }
+}
+
+// Sifts steps, keeping counts in lanes that have room for kMaxSteps of them.
+template <class T>
+class Sieve {
+ public:
+  static constexpr int64_t kMaxSteps = 128 / kStepVectors<T>;
+
+  HWY_INLINE Sieve(const RotatedKeys& keys, const Bracket& bracket)
+      : key_of_(keys),
+        low_first_(Splat<T>(bracket.low.first)),
+        low_last_(Splat<T>(bracket.low.last)),
+        high_first_(Splat<T>(bracket.high.first)),
+        high_last_(Splat<T>(bracket.high.last)) {}
+
+  // Returns the new end of the kept elements.
+  HWY_INLINE std::byte* Step(const std::byte* step, std::byte* kept) {
+    // Without mask registers only wide lanes can be compressed quickly.
+    constexpr bool kCompress = kHasMaskRegisters || sizeof(T) >= 4;
+    const Tag<T> d;
+    uint64_t inside_bits = 0;
+    TEGULA_UNROLL
+    for (int64_t i = 0; i < kStep; i += kLanes<T>) {
+      const Vec<T> bits = LoadAt(d, step + i * sizeof(T));
+      const Vec<T> key = key_of_(bits);
+      const auto past_low = hn::Gt(key, low_last_);
+      const auto inside = hn::And(past_low, hn::Lt(key, high_first_));
+      below = CountWhere(hn::Lt(key, low_first_), below);
+      above_low = CountWhere(past_low, above_low);
+      above_high = CountWhere(hn::Gt(key, high_last_), above_high);
+      greatest = hn::Max(greatest, key);
+      if constexpr (kCompress) {
+        StoreAt(hn::Compress(bits, inside), kept);
+        kept += hn::CountTrue(d, inside) * sizeof(T);
+      } else {
+        inside_bits |= MaskBits(d, inside) << i;
+      }
+    }
+    if constexpr (!kCompress) {
+      std::byte* to = kept;
+      VisitBitsAndOvershoot(inside_bits, [&](size_t i) {
+        std::memcpy(to, step + i * sizeof(T), sizeof(T));
+        to += sizeof(T);
+      });
+      kept += std::popcount(inside_bits) * sizeof(T);
+    }
+    return kept;
+  }
+
+  // An element that ties with the low pivot, and so adds to none of the counts.
+  HWY_INLINE Vec<T> Padding() const { return key_of_.BitsOf(low_first_); }
+
+  Vec<T> below = Splat<T>(0);
+  Vec<T> above_low = Splat<T>(0);
+  Vec<T> above_high = Splat<T>(0);
+  Vec<T> greatest = Splat<T>(hwy::LimitsMin<T>());
+
+ private:
+  VectorKeys<T> key_of_;
+  Vec<T> low_first_;
+  Vec<T> low_last_;
+  Vec<T> high_first_;
+  Vec<T> high_last_;
+};
+
+template <class T>
+SiftCounts<int32_t> SiftOf(const RotatedKeys& keys, Span span, const Bracket& bracket,
+                           bool count_nans, std::byte* const kept) {
+  constexpr int64_t kChunk = Sieve<T>::kMaxSteps * kStep;
+  int64_t below = 0;
+  int64_t above_low = 0;
+  int64_t above_high = 0;
+  int64_t nans = 0;
+  std::byte* kept_end = kept;
+  for (int64_t first = 0; first < span.count; first += kChunk) {
+    const Span chunk{span.data + first * sizeof(T), std::min(kChunk, span.count - first)};
+    const std::byte* const steps_end = chunk.data + chunk.count / kStep * kStep * sizeof(T);
+    Sieve<T> sieve(keys, bracket);
+    for (const std::byte* step = chunk.data; step < steps_end; step += kStep * sizeof(T)) {
+      PrefetchAhead<T>(step);
+      kept_end = sieve.Step(step, kept_end);
+    }
+    if (const int64_t rest = chunk.count % kStep; rest != 0) {
+      kept_end = sieve.Step(PaddedStep<T>(steps_end, rest, sieve.Padding()).data(), kept_end);
+    }
+    below += SumOfBytes(sieve.below);
+    above_low += SumOfBytes(sieve.above_low);
+    above_high += SumOfBytes(sieve.above_high);
+    // NaNs are counted only where there are some, while the chunk is still in the nearest cache.
+    if (count_nans && !hn::AllFalse(Tag<T>(), hn::Gt(sieve.greatest, Splat<T>(keys.last_number)))) {
+      nans += CountInRange(keys, chunk, keys.TiesOf(keys.greatest));
+    }
+  }
+  const int64_t inside = (kept_end - kept) / static_cast<int64_t>(sizeof(T));
+  return {static_cast<int32_t>(below), static_cast<int32_t>(span.count - below - above_low),
+          static_cast<int32_t>(inside), static_cast<int32_t>(above_low - inside - above_high),
+          static_cast<int32_t>(nans)};
+}
+
+}  // namespace
+
+int64_t FindExtreme(const RotatedKeys& keys, Span span, bool greatest) {
+  return WithWidth(keys.size, [&]<class T>(T) {
+    return greatest ? FindExtremeOf<T, true>(keys, span) : FindExtremeOf<T, false>(keys, span);
+  });
+}
+
+int64_t FindNth(const RotatedKeys& keys, Span span, KeyRange range, int64_t& skip) {
+  return WithWidth(keys.size, [&]<class T>(T) { return FindNthOf<T>(keys, span, range, skip); });
+}
+
+SiftCounts<int32_t> Sift(const RotatedKeys& keys, Span span, const Bracket& bracket,
+                         bool count_nans, std::byte* kept) {
+  return WithWidth(keys.size,
+                   [&]<class T>(T) { return SiftOf<T>(keys, span, bracket, count_nans, kept); });
+}
+
+}  // namespace tegula::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tegula::cpu {
+
+HWY_EXPORT(FindExtreme);
+HWY_EXPORT(FindNth);
+HWY_EXPORT(Sift);
+
+int64_t FindExtreme(const RotatedKeys& keys, Span span, bool greatest) {
+  return HWY_DYNAMIC_DISPATCH(FindExtreme)(keys, span, greatest);
+}
+
+int64_t FindNth(const RotatedKeys& keys, Span span, KeyRange range, int64_t& skip) {
+  return HWY_DYNAMIC_DISPATCH(FindNth)(keys, span, range, skip);
+}
+
+SiftCounts<int32_t> Sift(const RotatedKeys& keys, Span span, const Bracket& bracket,
+                         bool count_nans, std::byte* kept) {
+  return HWY_DYNAMIC_DISPATCH(Sift)(keys, span, bracket, count_nans, kept);
+}
+
+}  // namespace tegula::cpu
+#endif

@@ -1,0 +1,208 @@
+// SelectInSpan: one slice across all the lanes. Bisects byte planes until few candidates are left,
+// then ranks those against each other.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "select/cpu/span_select.cc"
+#include <hwy/foreach_target.h>  // Must precede highway.h.
+#include <hwy/highway.h>
+
+#include "select/cpu/planes-inl.h"
+#include "select/cpu/spans.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tegula::cpu::HWY_NAMESPACE {
+namespace {
+
+// Capacity: one bit an element in a word.
+constexpr int64_t kMaxRanked = 64;
+
+// Ranking takes time in the square of the count, and a bisection step halves the count.
+template <class T>
+constexpr int64_t kRankedSurvivors = std::clamp<int64_t>(2 * kLanes<T>, 8, 32);
+
+// Selects among at most kMaxRanked elements by counting, for each, the smaller ones.
+template <class T>
+int64_t SelectByRanking(const RotatedKeys& rotated, Span span, RankRule rule) {
+  const Tag<T> d;
+  const VectorKeys<T> key_of(rotated);
+  const Vec<T> greatest = Splat<T>(rotated.greatest);
+  alignas(kMaxVectorBytes) T keys[kMaxRanked];
+  for (int64_t i = 0; i < span.count; i += kLanes<T>) {
+    const std::byte* const from = span.data + i * sizeof(T);
+    const int64_t valid = span.count - i;
+    hn::Store(key_of.Tied(valid >= kLanes<T> ? LoadAt(d, from)
+                                             : LoadFirst(d, from, valid, key_of.BitsOf(greatest))),
+              d, keys + i);
+  }
+  const auto bits_where = [&](const auto& test) TEGULA_SIMD_LAMBDA {
+    uint64_t bits = 0;
+    for (int64_t i = 0; i < span.count; i += kLanes<T>)
+      bits |= MaskBits(d, test(hn::Load(d, keys + i))) << i;
+    return bits;
+  };
+  const auto count_below = [&](Vec<T> limit) TEGULA_SIMD_LAMBDA -> int64_t {
+    return std::popcount(bits_where([&](Vec<T> v) TEGULA_SIMD_LAMBDA { return hn::Lt(v, limit); }));
+  };
+  const int64_t rank = rule.nans == NanRule::kNone
+                           ? rule.rank
+                           : rule.For(span.count, span.count - count_below(greatest));
+
+  // The answer is the greatest key that has at most `rank` keys below it.
+  Vec<T> best = Splat<T>(rotated.least);
+  for (int64_t i = 0; i < span.count; i += kLanes<T>) {
+    const Vec<T> v = hn::Load(d, keys + i);
+    Vec<T> even = hn::Zero(d);
+    Vec<T> odd = hn::Zero(d);
+    for (int64_t j = 0; j < span.count; j += 2) {
+      even = CountWhere(hn::Gt(v, hn::Set(d, keys[j])), even);
+      odd = CountWhere(hn::Gt(v, hn::Set(d, keys[j + 1])), odd);
+    }
+    best = hn::IfThenElse(hn::Gt(hn::Add(even, odd), Splat<T>(rank)), best, hn::Max(best, v));
+  }
+  const Vec<T> answer = hn::Set(d, GreatestLane(best));
+  return NthSetBit(bits_where([&](Vec<T> v) TEGULA_SIMD_LAMBDA { return hn::Eq(v, answer); }),
+                   rank - count_below(answer));
+}
+
+// Fills the planes from a span of kVectorBytes elements or more. Returns the top plane's range.
+template <class T>
+HWY_INLINE ByteRange SplitSpan(const RotatedKeys& keys, Span span, Planes planes,
+                               Prefetcher& prefetcher) {
+  const VectorKeys<T> key_of(keys);
+  planes.PadFrom(span.count);
+  ByteRange range = ByteRange::Empty();
+  for (int64_t next = 0; next < span.count; next += kVectorBytes) {
+    const int64_t i = std::min(next, span.count - kVectorBytes);  // The last overlaps.
+    range.Include(SplitAdjacent<T>(key_of, span.data + i * sizeof(T), planes, i));
+    for (size_t line = 0; line < sizeof(T) * kVectorBytes / (2 * kCacheLine); ++line)
+      prefetcher.Advance();
+  }
+  return range;
+}
+
+template <class Test>
+HWY_INLINE int64_t CountAll(int64_t length, Prefetcher& prefetcher, const Test& test) {
+  int64_t total = 0;
+  CountBytes(length, prefetcher, test,
+             [&](Bytes counts) TEGULA_SIMD_LAMBDA { total += SumOfBytes(counts); });
+  return total;
+}
+
+// The elements still in the running, and the rank of the answer among them.
+struct Candidates {
+  int64_t count;
+  int64_t rank;
+};
+
+// Narrows `range` until it is one value, or `enough` candidates at most are left in it.
+HWY_INLINE ByteRange Bisect(const std::byte* plane, int64_t length, ByteRange range, int64_t enough,
+                            Candidates& candidates, Prefetcher& prefetcher) {
+  int64_t low = LeastLane(range.low);
+  int64_t high = GreatestLane(range.high);
+  int64_t below = 0;
+  int64_t through = candidates.count;
+  while (low < high && through - below > enough) {
+    const int64_t middle = (low + high + 1) >> 1;
+    const Bytes threshold = Splat<int8_t>(middle);
+    const int64_t less = CountAll(length, prefetcher, [&](int64_t at) TEGULA_SIMD_LAMBDA {
+      return hn::Lt(LoadAt(kBytes, plane + at), threshold);
+    });
+    // Masks, because a branch on this would be mispredicted every other time.
+    const int64_t lower_half = (candidates.rank - less) >> 63;
+    const auto choose = [&](int64_t if_lower, int64_t if_upper) {
+      return if_upper ^ ((if_lower ^ if_upper) & lower_half);
+    };
+    low = choose(low, middle);
+    high = choose(middle - 1, high);
+    below = choose(below, less);
+    through = choose(less, through);
+  }
+  candidates = {through - below, candidates.rank - below};
+  return {Splat<int8_t>(low), Splat<int8_t>(high)};
+}
+
+// Bit i is element at + i.
+HWY_INLINE uint64_t SurvivorBits(const Survivors& survivors, int64_t at) {
+  uint64_t bits = 0;
+  TEGULA_UNROLL
+  for (int64_t i = 0; i < 64; i += kVectorBytes)
+    bits |= MaskBits(kBytes, survivors.At(at + i)) << i;
+  return bits;
+}
+
+// Padding may pass for a survivor, but only after all the real ones.
+HWY_INLINE int64_t NthSurvivor(const Survivors& survivors, int64_t skip) {
+  for (int64_t at = 0;; at += 64) {
+    const uint64_t bits = SurvivorBits(survivors, at);
+    if (std::popcount(bits) > skip) return at + NthSetBit(bits, skip);
+    skip -= std::popcount(bits);
+  }
+}
+
+template <class T>
+HWY_INLINE int64_t RankSurvivors(const RotatedKeys& keys, Span span, const Survivors& survivors,
+                                 Candidates candidates) {
+  int64_t positions[kRankedSurvivors<T> + 64];
+  for (int64_t at = 0, found = 0; found < candidates.count; at += 64) {
+    const uint64_t bits = SurvivorBits(survivors, at);
+    if (bits == 0 && span.count > 4096) continue;
+    int64_t* to = positions + found;
+    VisitBitsAndOvershoot(bits, [&](size_t i) { *to++ = at + static_cast<int64_t>(i); });
+    found += std::popcount(bits);
+  }
+  std::byte elements[kRankedSurvivors<T> * sizeof(T)];
+  for (int64_t i = 0; i < candidates.count; ++i) {
+    std::memcpy(elements + i * sizeof(T), span.data + positions[i] * sizeof(T), sizeof(T));
+  }
+  return positions[SelectByRanking<T>(keys, {elements, candidates.count}, {candidates.rank})];
+}
+
+template <class T>
+int64_t SelectInSpanOf(const RotatedKeys& keys, Span span, RankRule rule, std::byte* scratch,
+                       const std::byte* next) {
+  if (span.count < kVectorBytes || span.count <= kRankedSurvivors<T>) {
+    return SelectByRanking<T>(keys, span, rule);
+  }
+  const Planes planes{scratch, PlanePitch(span.count), sizeof(T)};
+  Prefetcher prefetcher = next ? Prefetcher(next, span.count * sizeof(T)) : Prefetcher(scratch, 0);
+  ByteRange range = SplitSpan<T>(keys, span, planes, prefetcher);
+
+  Candidates candidates{span.count, rule.rank};
+  if (rule.nans != NanRule::kNone && GreatestLane(range.high) == kTopByte) {
+    const int64_t padding = RoundUp(span.count, kPlaneUnroll * kVectorBytes) - span.count;
+    const auto is_nan = [&](int64_t at) TEGULA_SIMD_LAMBDA { return IsNanOrPadding(planes, at); };
+    candidates.rank = rule.For(span.count, CountAll(span.count, prefetcher, is_nan) - padding);
+  }
+
+  for (int b = planes.count - 1;; --b) {
+    const int64_t enough = b == 0 ? 1 : kRankedSurvivors<T>;
+    const Survivors survivors(planes, b,
+                              Bisect(planes[b], span.count, range, enough, candidates, prefetcher));
+    if (b == 0 || candidates.count == 1) return NthSurvivor(survivors, candidates.rank);
+    if (candidates.count <= enough) return RankSurvivors<T>(keys, span, survivors, candidates);
+    range = survivors.Descend(span.count, prefetcher);
+  }
+}
+
+}  // namespace
+
+int64_t SelectInSpan(const RotatedKeys& keys, Span span, RankRule rule, std::byte* scratch,
+                     const std::byte* next) {
+  return WithWidth(keys.size,
+                   [&]<class T>(T) { return SelectInSpanOf<T>(keys, span, rule, scratch, next); });
+}
+
+}  // namespace tegula::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tegula::cpu {
+
+HWY_EXPORT(SelectInSpan);
+
+int64_t SelectInSpan(const RotatedKeys& keys, Span span, RankRule rule, std::byte* scratch,
+                     const std::byte* next) {
+  return HWY_DYNAMIC_DISPATCH(SelectInSpan)(keys, span, rule, scratch, next);
+}
+
+}  // namespace tegula::cpu
+#endif

@@ -1,0 +1,59 @@
+// The vector kernels that work on one run of adjacent elements. The row, extreme and filter routes
+// are plain code on top of these.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "select/cpu/rotated_keys.h"
+#include "select/rank.h"
+
+namespace tegula::cpu {
+
+struct Span {
+  const std::byte* data;  // Of any alignment.
+  int64_t count;
+};
+
+// The index of the element that `rule` asks for. `scratch` has RowScratchBytes. `next` is memory of
+// the same length that is worth fetching meanwhile.
+int64_t SelectInSpan(const RotatedKeys& keys, Span span, RankRule rule, std::byte* scratch,
+                     const std::byte* next = nullptr);
+
+// The index of the first least element, or of the last greatest.
+int64_t FindExtreme(const RotatedKeys& keys, Span span, bool greatest);
+
+// The index of the element in `range` that has `skip` such elements before it. If there is none,
+// returns -1 and takes the number that there are off `skip`.
+int64_t FindNth(const RotatedKeys& keys, Span span, KeyRange range, int64_t& skip);
+
+inline int64_t CountInRange(const RotatedKeys& keys, Span span, KeyRange range) {
+  int64_t skip = span.count;
+  FindNth(keys, span, range, skip);
+  return span.count - skip;
+}
+
+// Two pivots, each with its ties. They are the same or low.last < high.first.
+struct Bracket {
+  KeyRange low;
+  KeyRange high;
+};
+
+// How many elements lie where. `at_high` is zero if the pivots are the same.
+template <class Count>
+struct SiftCounts {
+  Count below = 0;
+  Count at_low = 0;
+  Count inside = 0;
+  Count at_high = 0;
+  Count nans = 0;  // Also counted above, where they rank.
+};
+
+// Sift may write this many elements past those that it keeps.
+inline constexpr int64_t kSiftSlack = 64;
+
+// Counts the elements around `bracket`, and copies those strictly inside it to `kept`, in order.
+SiftCounts<int32_t> Sift(const RotatedKeys& keys, Span span, const Bracket& bracket,
+                         bool count_nans, std::byte* kept);
+
+}  // namespace tegula::cpu
