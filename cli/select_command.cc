@@ -15,18 +15,17 @@ namespace {
 
 void NoteWhatIsLeftOut(const Subject& subject) {
   constexpr size_t kSkippedShown = 3;
-  const std::string& file = subject.file.name();
   const std::vector<Skipped>& skipped = subject.jobs.skipped;
   const size_t shown =
       subject.options.all ? skipped.size() : std::min(skipped.size(), kSkippedShown);
   for (size_t i = 0; i < shown; ++i) {
-    PrintNote(Concat(file, ": skipped ", files::Quoted(skipped[i].name), ": ", skipped[i].reason));
+    PrintNote(Concat("skipped ", files::Quoted(skipped[i].name), ": ", skipped[i].reason));
   }
   if (shown < skipped.size()) {
-    PrintNote(Concat(file, ": skipped ", skipped.size() - shown, " more; --all lists them"));
+    PrintNote(Concat("skipped ", skipped.size() - shown, " more; --all lists them"));
   }
   if (const size_t trailing = subject.file.TrailingBytes(); trailing != 0) {
-    PrintNote(Concat(file, ": ignored ", trailing, " bytes after the end of the data"));
+    PrintNote(Concat("ignored ", trailing, " bytes after the end of the data"));
   }
 }
 
