@@ -17,6 +17,8 @@ add_executable(tegula_cli
 set_target_properties(tegula_cli PROPERTIES OUTPUT_NAME tegula)
 target_compile_definitions(tegula_cli PRIVATE TEGULA_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tegula_cli PRIVATE tegula_files CLI11::CLI11)
+# For the library's baseline instruction set, in which swapping bytes vectorises.
+tegula_use_highway(tegula_cli)
 # These run once a call, so more optimisation would only lengthen the build.
 set_source_files_properties(arguments.cc jobs.cc result_files.cc select_command.cc
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
