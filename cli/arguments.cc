@@ -107,6 +107,18 @@ void AddOutputOptions(CLI::App& app, SelectOptions& options) {
   app.add_flag("-f,--force", options.force, "Let -o replace existing files");
 }
 
+// The examples are not CLI11 footers, whose spacing its recent releases collapse.
+void PrintHelpOrVersion(const CLI::App& app, const CLI::Success& request) {
+  const char* examples = kOverview;
+  for (const Command& command : kCommands) {
+    if (app.got_subcommand(std::string(NameOf(command.op)))) examples = command.examples;
+  }
+  std::ostringstream text;
+  app.exit(request, text);
+  if (request.get_name() == "CallForHelp") text << examples << '\n';
+  Print(text.str());
+}
+
 }  // namespace
 
 std::optional<SelectOptions> ParseArguments(int argc, const char* const* argv) {
@@ -114,12 +126,10 @@ std::optional<SelectOptions> ParseArguments(int argc, const char* const* argv) {
   CLI::App app("Exact order statistics of .npy and .safetensors files.", "tegula");
   app.set_version_flag("-V,--version", "tegula " TEGULA_VERSION, "Print the version and exit");
   app.require_subcommand(0, 1);
-  app.footer(kOverview);
   std::vector<std::string_view> names;
   for (const Command& command : kCommands) {
     names.push_back(NameOf(command.op));
     CLI::App& subcommand = *app.add_subcommand(std::string(names.back()), command.summary);
-    subcommand.footer(command.examples);
     AddQueryOptions(subcommand, command.op, options);
     AddInputOptions(subcommand, options);
     AddOutputOptions(subcommand, options);
@@ -129,9 +139,7 @@ std::optional<SelectOptions> ParseArguments(int argc, const char* const* argv) {
     app.parse(argc, argv);
     if (!app.get_subcommands().empty()) return options;
   } catch (const CLI::Success& request) {
-    std::ostringstream text;
-    app.exit(request, text);
-    Print(text.str());
+    PrintHelpOrVersion(app, request);
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
     if (const auto chosen = app.get_subcommands(); !chosen.empty()) {
