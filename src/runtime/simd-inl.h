@@ -14,6 +14,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 
 #include "runtime/cpu.h"
 
@@ -120,6 +121,24 @@ HWY_INLINE V CountWhere(M mask, V counts) {
   } else {
     return hn::Sub(counts, hn::VecFromMask(d, mask));
   }
+}
+
+// Stores the lanes where the mask is set side by side, and may write a whole vector.
+template <class V, class M>
+HWY_INLINE void StoreWhere(M mask, V v, std::byte* to) {
+#if HWY_TARGET == HWY_AVX3_DL
+  // On Zen 4 and 5 the zeroing form that Highway uses waits for its destination register, and the
+  // form that stores is microcoded on Zen 4. The merging form has neither fault.
+  if constexpr (std::is_integral_v<hn::TFromV<V>> && sizeof v == 64) {
+    constexpr size_t kSize = sizeof(hn::TFromV<V>);
+    if constexpr (kSize == 1) v.raw = _mm512_mask_compress_epi8(v.raw, mask.raw, v.raw);
+    if constexpr (kSize == 2) v.raw = _mm512_mask_compress_epi16(v.raw, mask.raw, v.raw);
+    if constexpr (kSize == 4) v.raw = _mm512_mask_compress_epi32(v.raw, mask.raw, v.raw);
+    if constexpr (kSize == 8) v.raw = _mm512_mask_compress_epi64(v.raw, mask.raw, v.raw);
+    return StoreAt(v, to);
+  }
+#endif
+  StoreAt(hn::Compress(v, mask), to);
 }
 
 // Combines all lanes into one value, halving the vector at each step.

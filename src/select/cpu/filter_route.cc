@@ -58,7 +58,7 @@ class SliceFilter {
       return AnswerCounted(&Counts::nans, job_.keys.TiesOf(job_.keys.greatest), rank - numbers,
                            worker);
     }
-    if (rank < total.below) return Narrow(possible_.first, bracket_.low.first - 1);
+    if (rank < total.below) return Narrow(possible_.first, bracket_.low.first - bracket_.count_ties);
     rank -= total.below;
     if (rank < total.at_low) return AnswerCounted(&Counts::at_low, bracket_.low, rank, worker);
     rank -= total.at_low;
@@ -68,7 +68,7 @@ class SliceFilter {
     }
     rank -= total.inside;
     if (rank < total.at_high) return AnswerCounted(&Counts::at_high, bracket_.high, rank, worker);
-    Narrow(bracket_.high.last + 1, possible_.last);
+    Narrow(bracket_.count_ties ? bracket_.high.last + 1 : bracket_.high.first, possible_.last);
   }
 
  private:
@@ -113,8 +113,17 @@ class SliceFilter {
     }
     // The constant covers ranks near either end, where the spread is not normal.
     const double margin = kPivotDeviations * std::sqrt(count * share * (1 - share)) + 3;
-    return {TiesOfRank(sample, std::llround(count * share - margin), worker),
-            TiesOfRank(sample, std::llround(count * share + margin), worker)};
+    const KeyRange low = TiesOfRank(sample, std::llround(count * share - margin), worker);
+    const KeyRange high = TiesOfRank(sample, std::llround(count * share + margin), worker);
+
+    // If few elements tie with the pivots, the band can take them and they need no counting.
+    if (low.first > job_.keys.least && high.last < job_.keys.last_number) {
+      const int64_t spanned = CountInRange(job_.keys, sample, {low.first, high.last});
+      if (static_cast<double>(spanned) <= kTieAllowance * (2 * margin + 1)) {
+        return {job_.keys.TiesOf(low.first - 1), job_.keys.TiesOf(high.last + 1), false};
+      }
+    }
+    return {low, high};
   }
 
   // Cuts the possible keys to a third with every pass, whatever the data.

@@ -58,20 +58,6 @@ HWY_INLINE int64_t NthSetBit(uint64_t bits, int64_t skip) {
   return std::countr_zero(bits);
 }
 
-// Calls visit(position) for each set bit, in bursts, and for position 63 to fill up the last burst.
-// When few bits are set, overshooting costs less than a mispredicted branch.
-template <class Visit>
-HWY_INLINE void VisitBitsAndOvershoot(uint64_t bits, const Visit& visit) {
-  constexpr int kBurst = 4;
-  do {
-    TEGULA_UNROLL
-    for (int i = 0; i < kBurst; ++i) {
-      visit(hwy::Num0BitsBelowLS1Bit_Nonzero64(bits | uint64_t{1} << 63));
-      bits &= bits - 1;
-    }
-  } while (bits != 0);
-}
-
 }  // namespace tegula::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

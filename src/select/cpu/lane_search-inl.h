@@ -62,6 +62,18 @@ struct Tally {
     return Of([&](int i) TEGULA_SIMD_LAMBDA { return hn::Sub(part[i], other.part[i]); });
   }
 
+  // In the order of the byte lanes.
+  HWY_INLINE void Store(int16_t* to) const {
+    const Tag<int16_t> d;
+    if constexpr (kParts == 1) {
+      const hn::Half<Tag<int8_t>> half;
+      hn::StoreU(hn::PromoteTo(d, hn::LowerHalf(half, part[0])), d, to);
+      hn::StoreU(hn::PromoteTo(d, hn::UpperHalf(half, part[0])), d, to + kLanes<int16_t>);
+    } else {
+      hn::StoreInterleaved2(part[0], part[1], d, to);
+    }
+  }
+
   // A mask of byte lanes.
   HWY_INLINE auto Above(const Tally& other) const {
     return hn::MaskFromVec(Of([&](int i) TEGULA_SIMD_LAMBDA {
@@ -70,6 +82,14 @@ struct Tally {
   }
 };
 
+template <class Count>
+HWY_INLINE Vec<Count> RanksGivenNans(RankRule rule, int64_t length, Vec<Count> nans) {
+  alignas(kMaxVectorBytes) Count lanes[kLanes<Count>];
+  hn::Store(nans, Tag<Count>(), lanes);
+  for (Count& lane : lanes) lane = rule.For(static_cast<Count>(length), lane);
+  return hn::Load(Tag<Count>(), lanes);
+}
+
 // Vector j of each plane holds element j of every slice. `Count` must hold the slice length.
 template <class Count>
 class LaneSearch {
@@ -77,7 +97,6 @@ class LaneSearch {
   HWY_INLINE LaneSearch(Planes planes, int64_t length, Prefetcher prefetcher)
       : planes_(planes), length_(length), bytes_(length * kVectorBytes), prefetcher_(prefetcher) {}
 
-  // Writes the index that `rule` asks for in each of the kVectorBytes slices.
   HWY_INLINE Prefetcher Run(RankRule rule, int16_t* indices) {
     planes_.PadFrom(bytes_);
     ByteRange range = ByteRange::Empty();
@@ -90,7 +109,7 @@ class LaneSearch {
     for (int b = planes_.count - 1;; --b) {
       const Survivors survivors(planes_, b, Bisect(planes_[b], range));
       if (b == 0 || hn::AllFalse(kBytes, candidates_.Above(Counts::All(1)))) {
-        Store(PositionOfRank(survivors), indices);
+        PositionOfRank(survivors).Store(indices);
         return prefetcher_;
       }
       range = survivors.Descend(bytes_, prefetcher_);
@@ -112,13 +131,7 @@ class LaneSearch {
     const Counts nans = CountEach([&](int64_t at) TEGULA_SIMD_LAMBDA {
                           return IsNanOrPadding(planes_, at);
                         }).Minus(Counts::All(RoundUp(length_, kPlaneUnroll) - length_));
-    const auto length = static_cast<Count>(length_);
-    return Counts::Of([&](int i) TEGULA_SIMD_LAMBDA {
-      alignas(kMaxVectorBytes) Count lanes[kLanes<Count>];
-      hn::Store(nans.part[i], Tag<Count>(), lanes);
-      for (Count& lane : lanes) lane = rule.For(length, lane);
-      return hn::Load(Tag<Count>(), lanes);
-    });
+    return Counts::Of([&](int i) TEGULA_SIMD_LAMBDA { return RanksGivenNans<Count>(rule, length_, nans.part[i]); });
   }
 
   // Narrows `range` until, in every lane, it is one value or holds one candidate.
@@ -177,17 +190,6 @@ class LaneSearch {
     return position;
   }
 
-  static HWY_INLINE void Store(const Counts& counts, int16_t* to) {
-    if constexpr (Counts::kParts == 2) {
-      hn::StoreInterleaved2(counts.part[0], counts.part[1], Tag<int16_t>(), to);
-    } else {
-      const hn::Half<Tag<int8_t>> half;
-      const Tag<int16_t> d;
-      hn::StoreU(hn::PromoteTo(d, hn::LowerHalf(half, counts.part[0])), d, to);
-      hn::StoreU(hn::PromoteTo(d, hn::UpperHalf(half, counts.part[0])), d, to + kLanes<int16_t>);
-    }
-  }
-
   Planes planes_;
   int64_t length_;
   int64_t bytes_;  // Of a plane, without its padding.
@@ -196,11 +198,63 @@ class LaneSearch {
   Counts rank_ = Counts::All(0);  // Of the answer among the candidates.
 };
 
-inline HWY_NOINLINE void SearchLanes(Planes planes, int64_t length, RankRule rule,
+inline HWY_NOINLINE void BisectLanes(Planes planes, int64_t length, RankRule rule,
                                      Prefetcher& prefetcher, int16_t* indices) {
   prefetcher = length <= hwy::LimitsMax<int8_t>()
                    ? LaneSearch<int8_t>(planes, length, prefetcher).Run(rule, indices)
                    : LaneSearch<int16_t>(planes, length, prefetcher).Run(rule, indices);
+}
+
+// Up to this length, comparing every pair of elements is quicker than bisection, whose steps each
+// wait for the one before.
+template <int kSize>
+constexpr int64_t kMaxPairedLength = kSize == 8 ? 14 : kSize == 4 ? 20 : 24;
+
+// Works out every element's rank from comparisons of all pairs.
+template <int kSize>
+HWY_NOINLINE void RankLanes(Planes planes, int64_t length, RankRule rule, Prefetcher& shared_prefetcher,
+                            int16_t* indices) {
+  Prefetcher prefetcher = shared_prefetcher;
+  const Bytes one = Splat<int8_t>(1);
+  Bytes ranks[kMaxPairedLength<kSize>];
+  Bytes nans = hn::Zero(kBytes);
+  for (int64_t j = 0; j < length; ++j) {
+    Bytes later[kSize];
+    TEGULA_UNROLL
+    for (int b = 0; b < kSize; ++b) later[b] = LoadAt(kBytes, planes[b] + j * kVectorBytes);
+    Bytes rank = Splat<int8_t>(j);
+    for (int64_t i = 0; i < j; ++i) {
+      auto inverted = hn::Lt(later[0], LoadAt(kBytes, planes[0] + i * kVectorBytes));
+      TEGULA_UNROLL
+      for (int b = 1; b < kSize; ++b) {
+        const Bytes earlier = LoadAt(kBytes, planes[b] + i * kVectorBytes);
+        inverted = hn::Or(hn::Lt(later[b], earlier), hn::And(hn::Eq(later[b], earlier), inverted));
+      }
+      const Bytes moved = hn::IfThenElseZero(inverted, one);
+      ranks[i] = hn::Add(ranks[i], moved);
+      rank = hn::Sub(rank, moved);
+    }
+    ranks[j] = rank;
+    nans = CountWhere(IsNanOrPadding(planes, j * kVectorBytes), nans);
+    for (int line = 0; line < kSize; ++line) prefetcher.Tick();
+  }
+
+  const bool no_nans = rule.nans == NanRule::kNone || hn::AllTrue(kBytes, hn::Eq(nans, hn::Zero(kBytes)));
+  const Bytes wanted = no_nans ? Splat<int8_t>(rule.rank) : RanksGivenNans<int8_t>(rule, length, nans);
+  Bytes found = hn::Zero(kBytes);
+  for (int64_t j = 1; j < length; ++j) {
+    found = hn::IfThenElse(hn::Eq(ranks[j], wanted), Splat<int8_t>(j), found);
+  }
+  Tally<int8_t>{{found}}.Store(indices);
+  shared_prefetcher = prefetcher;
+}
+
+// Writes the index that `rule` asks for in each of the kVectorBytes slices.
+template <int kSize>
+HWY_INLINE void SearchLanes(Planes planes, int64_t length, RankRule rule, Prefetcher& prefetcher,
+                            int16_t* indices) {
+  const auto search = length <= kMaxPairedLength<kSize> ? RankLanes<kSize> : BisectLanes;
+  search(planes, length, rule, prefetcher, indices);
 }
 
 }  // namespace tegula::cpu::HWY_NAMESPACE

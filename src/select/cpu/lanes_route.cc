@@ -49,7 +49,7 @@ class LanesWorker {
 
   // A group is a tile of several sets side by side, so that memory is read in long runs.
   void RunColumns(int64_t first, int64_t end) const {
-    Prefetcher idle(sets_, 0);
+    Prefetcher idle = Prefetcher::Idle(sets_);
     for (int64_t g = first; g < end; ++g) {
       const SliceGroup group(job_, g);
       LoadColumns(group);
@@ -72,7 +72,6 @@ class LanesWorker {
       lane_axes.Append(problem_.batch[i]);
     const int64_t lane_count = problem_.slice_count / ways;
     const int64_t lane_bytes = ways * length_ * kSize;
-    const int64_t lane_stride = lane_axes.inner().in_stride;
     const int64_t last_start = lane_axes.At(lane_count - 1).in;
     const int64_t out_stride = problem_.batch.inner().out_stride;
 
@@ -80,9 +79,8 @@ class LanesWorker {
       const LaneOffsets lanes(lane_axes, lane, std::min(kVectorBytes, lane_count - lane));
       const int64_t furthest =
           lane_axes.rank() == 1 ? lanes.in[kVectorBytes - 1] : *std::ranges::max_element(lanes.in);
-      const bool gapless = lane_stride == lane_bytes && furthest < last_start;
-      Prefetcher prefetcher(problem_.input + furthest + lane_bytes * gapless,
-                            kVectorBytes * lane_bytes * gapless);
+      const bool gapless = lane_axes.inner().in_stride == lane_bytes && furthest < last_start;
+      Prefetcher prefetcher = gapless ? Prefetcher(problem_.input + furthest + lane_bytes, kSize) : Prefetcher::Idle(sets_);
       // Lanes of under 16 bytes are read past their end, which must not leave the input.
       if (job_.plan.access == Access::kScattered || furthest + 16 > last_start + lane_bytes) {
         for (int64_t way = 0; way < ways; ++way) LoadScattered(lanes, way);
@@ -152,7 +150,7 @@ class LanesWorker {
       for (int i = 0; i < 16; ++i) {
         const auto address_of = [&](int block) { return from + lanes.in[16 * block + i]; };
         bytes[i] = KeyBytes<T>(key_of, LoadBlocks(Tag<T>(), address_of));
-        if (i * kVectorBytes % (2 * kCacheLine) == 0) prefetcher.Advance();
+        if (i % (kSize == 1 ? 1 : 2) == 0) prefetcher.Tick();
       }
       TransposeBlocks(bytes);
 
@@ -189,7 +187,7 @@ class LanesWorker {
   HWY_INLINE void SearchSet(int64_t set, int64_t lanes, Prefetcher& prefetcher,
                             const OffsetsOf& offsets_of) const {
     int16_t found[kVectorBytes];
-    SearchLanes(Set(set), length_, problem_.rule, prefetcher, found);
+    SearchLanes<kSize>(Set(set), length_, problem_.rule, prefetcher, found);
     const std::byte* const input = problem_.input;
     std::byte* const values = problem_.values;
     int64_t* const indices = problem_.indices;

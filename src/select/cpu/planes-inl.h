@@ -82,20 +82,29 @@ HWY_INLINE Bytes SplitAdjacent(const VectorKeys<T>& key_of, const std::byte* fro
   return Split<T>(key_of, load, planes, at);
 }
 
-// Pulls in the next input a line at a time, so that memory stays busy during the counting.
+// Pulls in the next input at about the pace that this one is worked through, so that memory is busy
+// all the while. A burst would only stall on the full queue of misses.
 class Prefetcher {
  public:
-  Prefetcher(const std::byte* from, int64_t bytes)
-      : at_(reinterpret_cast<uintptr_t>(from)), end_(at_ + bytes) {}
+  Prefetcher(const std::byte* from, int64_t element_size)
+      : at_(reinterpret_cast<uintptr_t>(from)), step_((14 * element_size + 4) * kVectorBytes / 64) {}
 
-  HWY_INLINE void Advance() {
-    __builtin_prefetch(reinterpret_cast<const void*>(at_), 0, 2);
-    at_ = std::min(at_ + kCacheLine, end_);
+  // Stays on one line, which should be in cache.
+  static Prefetcher Idle(const std::byte* at) {
+    Prefetcher idle(at, 0);
+    idle.step_ = 0;
+    return idle;
+  }
+
+  // One tick is the time that counting kPlaneUnroll vectors takes.
+  HWY_INLINE void Tick() {
+    at_ += step_;
+    __builtin_prefetch(reinterpret_cast<const void*>(at_), 0, 3);
   }
 
  private:
   uintptr_t at_;
-  uintptr_t end_;
+  uintptr_t step_;
 };
 
 // Counts, lane by lane, the offsets below `bytes` (and the padding after them) where test(offset)
@@ -115,7 +124,7 @@ HWY_INLINE void CountBytes(int64_t bytes, Prefetcher& prefetcher, const Test& te
         count = CountWhere(test(at), count);
         at += kVectorBytes;
       }
-      prefetcher.Advance();
+      prefetcher.Tick();
     }
     flush(hn::Add(hn::Add(counts[0], counts[1]), hn::Add(counts[2], counts[3])));
   } while (at < bytes);
@@ -167,7 +176,7 @@ class Survivors {
       StoreAt(kept, next + at);
       range.low = hn::Min(range.low, kept);
       range.high = hn::IfThenElse(in, hn::Max(range.high, kept), range.high);
-      if (at % (2 * kCacheLine) == 0) prefetcher.Advance();
+      if (at % (2 * kVectorBytes) == 0) prefetcher.Tick();
     }
     return range;
   }

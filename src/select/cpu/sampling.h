@@ -9,6 +9,9 @@ namespace tegula::cpu {
 // sample, so about one slice in a thousand needs a second attempt.
 inline constexpr double kPivotDeviations = 3.3;
 
+// Ties with the pivots may widen the band by this factor before they are counted instead.
+inline constexpr double kTieAllowance = 1.2;
+
 // After these, the filter no longer trusts samples and narrows the range of keys instead.
 inline constexpr int kSampledAttempts = 2;
 

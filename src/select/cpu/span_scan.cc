@@ -11,7 +11,7 @@ HWY_BEFORE_NAMESPACE();
 namespace tegula::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr int64_t kPrefetchBytes = 3072;
+constexpr int64_t kPrefetchBytes = 4096;
 
 // Scans take 64 elements a step, which is one bit each in a word.
 constexpr int64_t kStep = 64;
@@ -149,8 +149,24 @@ int64_t FindExtremeOf(const RotatedKeys& keys, Span span) {
   }
 }
 
-// Sifts steps, keeping counts in lanes that have room for kMaxSteps of them.
+// Appends the elements of a step whose bit is set, and returns the new end. Few bits are, so copying
+// in fixed bursts and overshooting costs less than a mispredicted branch would.
 template <class T>
+HWY_INLINE std::byte* CopyElementsAtBits(const std::byte* step, uint64_t bits, std::byte* to) {
+  constexpr int kBurst = 4;
+  std::byte* const end = to + std::popcount(bits) * sizeof(T);
+  do {
+    TEGULA_UNROLL
+    for (int i = 0; i < kBurst; ++i, to += sizeof(T), bits &= bits - 1) {
+      const size_t bit = hwy::Num0BitsBelowLS1Bit_Nonzero64(bits | uint64_t{1} << 63);
+      std::memcpy(to, step + bit * sizeof(T), sizeof(T));
+    }
+  } while (bits != 0);
+  return end;
+}
+
+// Sifts steps, keeping counts in lanes that have room for kMaxSteps of them.
+template <class T, bool kCountTies>
 class Sieve {
  public:
   static constexpr int64_t kMaxSteps = 128 / kStepVectors<T>;
@@ -159,8 +175,9 @@ class Sieve {
       : key_of_(keys),
         low_first_(Splat<T>(bracket.low.first)),
         low_last_(Splat<T>(bracket.low.last)),
-        high_first_(Splat<T>(bracket.high.first)),
-        high_last_(Splat<T>(bracket.high.last)) {}
+        high_last_(Splat<T>(bracket.high.last)),
+        inside_shift_(hn::Sub(low_last_, Splat<T>(keys.greatest))),
+        inside_end_(bracket.low.first == bracket.high.first ? Splat<T>(keys.least) : hn::Sub(Splat<T>(bracket.high.first), inside_shift_)) {}
 
   // Returns the new end of the kept elements.
   HWY_INLINE std::byte* Step(const std::byte* step, std::byte* kept) {
@@ -172,28 +189,21 @@ class Sieve {
     for (int64_t i = 0; i < kStep; i += kLanes<T>) {
       const Vec<T> bits = LoadAt(d, step + i * sizeof(T));
       const Vec<T> key = key_of_(bits);
-      const auto past_low = hn::Gt(key, low_last_);
-      const auto inside = hn::And(past_low, hn::Lt(key, high_first_));
-      below = CountWhere(hn::Lt(key, low_first_), below);
-      above_low = CountWhere(past_low, above_low);
-      above_high = CountWhere(hn::Gt(key, high_last_), above_high);
+      const auto inside = hn::Lt(hn::Sub(key, inside_shift_), inside_end_);
+      above_low = CountWhere(hn::Gt(key, low_last_), above_low);
+      if constexpr (kCountTies) {
+        below = CountWhere(hn::Lt(key, low_first_), below);
+        above_high = CountWhere(hn::Gt(key, high_last_), above_high);
+      }
       greatest = hn::Max(greatest, key);
       if constexpr (kCompress) {
-        StoreAt(hn::Compress(bits, inside), kept);
+        StoreWhere(inside, bits, kept);
         kept += hn::CountTrue(d, inside) * sizeof(T);
       } else {
         inside_bits |= MaskBits(d, inside) << i;
       }
     }
-    if constexpr (!kCompress) {
-      std::byte* to = kept;
-      VisitBitsAndOvershoot(inside_bits, [&](size_t i) {
-        std::memcpy(to, step + i * sizeof(T), sizeof(T));
-        to += sizeof(T);
-      });
-      kept += std::popcount(inside_bits) * sizeof(T);
-    }
-    return kept;
+    return kCompress ? kept : CopyElementsAtBits<T>(step, inside_bits, kept);
   }
 
   // An element that ties with the low pivot, and so adds to none of the counts.
@@ -208,14 +218,15 @@ class Sieve {
   VectorKeys<T> key_of_;
   Vec<T> low_first_;
   Vec<T> low_last_;
-  Vec<T> high_first_;
   Vec<T> high_last_;
+  Vec<T> inside_shift_;  // Moves the first key inside the bracket to the least key.
+  Vec<T> inside_end_;
 };
 
-template <class T>
+template <class T, bool kCountTies>
 SiftCounts<int32_t> SiftOf(const RotatedKeys& keys, Span span, const Bracket& bracket,
                            bool count_nans, std::byte* const kept) {
-  constexpr int64_t kChunk = Sieve<T>::kMaxSteps * kStep;
+  constexpr int64_t kChunk = Sieve<T, kCountTies>::kMaxSteps * kStep;
   int64_t below = 0;
   int64_t above_low = 0;
   int64_t above_high = 0;
@@ -224,7 +235,7 @@ SiftCounts<int32_t> SiftOf(const RotatedKeys& keys, Span span, const Bracket& br
   for (int64_t first = 0; first < span.count; first += kChunk) {
     const Span chunk{span.data + first * sizeof(T), std::min(kChunk, span.count - first)};
     const std::byte* const steps_end = chunk.data + chunk.count / kStep * kStep * sizeof(T);
-    Sieve<T> sieve(keys, bracket);
+    Sieve<T, kCountTies> sieve(keys, bracket);
     for (const std::byte* step = chunk.data; step < steps_end; step += kStep * sizeof(T)) {
       PrefetchAhead<T>(step);
       kept_end = sieve.Step(step, kept_end);
@@ -241,6 +252,10 @@ SiftCounts<int32_t> SiftOf(const RotatedKeys& keys, Span span, const Bracket& br
     }
   }
   const int64_t inside = (kept_end - kept) / static_cast<int64_t>(sizeof(T));
+  if (!kCountTies) {
+    below = span.count - above_low;
+    above_high = above_low - inside;
+  }
   return {static_cast<int32_t>(below), static_cast<int32_t>(span.count - below - above_low),
           static_cast<int32_t>(inside), static_cast<int32_t>(above_low - inside - above_high),
           static_cast<int32_t>(nans)};
@@ -261,7 +276,7 @@ int64_t FindNth(const RotatedKeys& keys, Span span, KeyRange range, int64_t& ski
 SiftCounts<int32_t> Sift(const RotatedKeys& keys, Span span, const Bracket& bracket,
                          bool count_nans, std::byte* kept) {
   return WithWidth(keys.size,
-                   [&]<class T>(T) { return SiftOf<T>(keys, span, bracket, count_nans, kept); });
+                   [&]<class T>(T) { return (bracket.count_ties ? SiftOf<T, true> : SiftOf<T, false>)(keys, span, bracket, count_nans, kept); });
 }
 
 }  // namespace tegula::cpu::HWY_NAMESPACE

@@ -1,5 +1,4 @@
-// SelectInSpan: one slice across all the lanes. Bisects byte planes until few candidates are left,
-// then ranks those against each other.
+// SelectInSpan: bisects the byte planes of one slice, laid across all the lanes.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "select/cpu/span_select.cc"
 #include <hwy/foreach_target.h>  // Must precede highway.h.
@@ -12,12 +11,11 @@ HWY_BEFORE_NAMESPACE();
 namespace tegula::cpu::HWY_NAMESPACE {
 namespace {
 
-// Capacity: one bit an element in a word.
-constexpr int64_t kMaxRanked = 64;
+constexpr int64_t kMaxVectorsCountedByMask = kHasMaskRegisters ? 128 : 32;
 
-// Ranking takes time in the square of the count, and a bisection step halves the count.
-template <class T>
-constexpr int64_t kRankedSurvivors = std::clamp<int64_t>(2 * kLanes<T>, 8, 32);
+// Up to here, comparing all pairs beats a chain of bisection steps. It must cover every span too
+// short to fill a vector of bytes, and fit one bit an element in a word.
+constexpr int64_t kMaxRanked = kVectorBytes == 16 ? 32 : 64;
 
 // Selects among at most kMaxRanked elements by counting, for each, the smaller ones.
 template <class T>
@@ -73,8 +71,8 @@ HWY_INLINE ByteRange SplitSpan(const RotatedKeys& keys, Span span, Planes planes
   for (int64_t next = 0; next < span.count; next += kVectorBytes) {
     const int64_t i = std::min(next, span.count - kVectorBytes);  // The last overlaps.
     range.Include(SplitAdjacent<T>(key_of, span.data + i * sizeof(T), planes, i));
-    for (size_t line = 0; line < sizeof(T) * kVectorBytes / (2 * kCacheLine); ++line)
-      prefetcher.Advance();
+    prefetcher.Tick();
+    prefetcher.Tick();
   }
   return range;
 }
@@ -82,6 +80,15 @@ HWY_INLINE ByteRange SplitSpan(const RotatedKeys& keys, Span span, Planes planes
 template <class Test>
 HWY_INLINE int64_t CountAll(int64_t length, Prefetcher& prefetcher, const Test& test) {
   int64_t total = 0;
+  // Counting each mask costs more than adding it to a vector, but spares the sum across lanes.
+  if (length <= kMaxVectorsCountedByMask * kVectorBytes) {
+    for (int64_t at = 0; at < length; at += kPlaneUnroll * kVectorBytes) {
+      TEGULA_UNROLL
+      for (int64_t i = 0; i < kPlaneUnroll; ++i) total += hn::CountTrue(kBytes, test(at + i * kVectorBytes));
+      prefetcher.Tick();
+    }
+    return total;
+  }
   CountBytes(length, prefetcher, test,
              [&](Bytes counts) TEGULA_SIMD_LAMBDA { total += SumOfBytes(counts); });
   return total;
@@ -93,14 +100,14 @@ struct Candidates {
   int64_t rank;
 };
 
-// Narrows `range` until it is one value, or `enough` candidates at most are left in it.
-HWY_INLINE ByteRange Bisect(const std::byte* plane, int64_t length, ByteRange range, int64_t enough,
+// Narrows `range` until it is one value or holds one candidate.
+HWY_INLINE ByteRange Bisect(const std::byte* plane, int64_t length, ByteRange range,
                             Candidates& candidates, Prefetcher& prefetcher) {
   int64_t low = LeastLane(range.low);
   int64_t high = GreatestLane(range.high);
   int64_t below = 0;
   int64_t through = candidates.count;
-  while (low < high && through - below > enough) {
+  while (low < high && through - below > 1) {
     const int64_t middle = (low + high + 1) >> 1;
     const Bytes threshold = Splat<int8_t>(middle);
     const int64_t less = CountAll(length, prefetcher, [&](int64_t at) TEGULA_SIMD_LAMBDA {
@@ -139,31 +146,13 @@ HWY_INLINE int64_t NthSurvivor(const Survivors& survivors, int64_t skip) {
 }
 
 template <class T>
-HWY_INLINE int64_t RankSurvivors(const RotatedKeys& keys, Span span, const Survivors& survivors,
-                                 Candidates candidates) {
-  int64_t positions[kRankedSurvivors<T> + 64];
-  for (int64_t at = 0, found = 0; found < candidates.count; at += 64) {
-    const uint64_t bits = SurvivorBits(survivors, at);
-    if (bits == 0 && span.count > 4096) continue;
-    int64_t* to = positions + found;
-    VisitBitsAndOvershoot(bits, [&](size_t i) { *to++ = at + static_cast<int64_t>(i); });
-    found += std::popcount(bits);
-  }
-  std::byte elements[kRankedSurvivors<T> * sizeof(T)];
-  for (int64_t i = 0; i < candidates.count; ++i) {
-    std::memcpy(elements + i * sizeof(T), span.data + positions[i] * sizeof(T), sizeof(T));
-  }
-  return positions[SelectByRanking<T>(keys, {elements, candidates.count}, {candidates.rank})];
-}
-
-template <class T>
 int64_t SelectInSpanOf(const RotatedKeys& keys, Span span, RankRule rule, std::byte* scratch,
                        const std::byte* next) {
-  if (span.count < kVectorBytes || span.count <= kRankedSurvivors<T>) {
+  if (span.count <= kMaxRanked) {
     return SelectByRanking<T>(keys, span, rule);
   }
   const Planes planes{scratch, PlanePitch(span.count), sizeof(T)};
-  Prefetcher prefetcher = next ? Prefetcher(next, span.count * sizeof(T)) : Prefetcher(scratch, 0);
+  Prefetcher prefetcher = next ? Prefetcher(next, sizeof(T)) : Prefetcher::Idle(scratch);
   ByteRange range = SplitSpan<T>(keys, span, planes, prefetcher);
 
   Candidates candidates{span.count, rule.rank};
@@ -174,11 +163,9 @@ int64_t SelectInSpanOf(const RotatedKeys& keys, Span span, RankRule rule, std::b
   }
 
   for (int b = planes.count - 1;; --b) {
-    const int64_t enough = b == 0 ? 1 : kRankedSurvivors<T>;
     const Survivors survivors(planes, b,
-                              Bisect(planes[b], span.count, range, enough, candidates, prefetcher));
+                              Bisect(planes[b], span.count, range, candidates, prefetcher));
     if (b == 0 || candidates.count == 1) return NthSurvivor(survivors, candidates.rank);
-    if (candidates.count <= enough) return RankSurvivors<T>(keys, span, survivors, candidates);
     range = survivors.Descend(span.count, prefetcher);
   }
 }

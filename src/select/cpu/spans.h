@@ -37,6 +37,9 @@ inline int64_t CountInRange(const RotatedKeys& keys, Span span, KeyRange range) 
 struct Bracket {
   KeyRange low;
   KeyRange high;
+
+  // Without it the pass is a quarter quicker, and ties with a pivot count as outside the bracket.
+  bool count_ties = true;
 };
 
 // How many elements lie where. `at_high` is zero if the pivots are the same.
