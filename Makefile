@@ -16,10 +16,11 @@ test: build .venv/test.installed  ## Every C++ and Python test.
 	ctest --preset release -j $(JOBS)
 	$(BIN)/python -m pytest
 
-sanitize: packages  ## The C++ tests under ASan and UBSan.
+sanitize: .venv/test.installed  ## The C++ and CLI tests under ASan and UBSan.
 	cmake --preset sanitize
 	cmake --build --preset sanitize -j $(JOBS)
 	ctest --preset sanitize -j $(JOBS)
+	TEGULA_CLI=build/sanitize/cli/tegula $(BIN)/python -m pytest tests/python/test_cli_*.py
 
 CXX_FILES = $(shell git ls-files -co --exclude-standard '*.cc' '*.h' '*.cu' '*.cuh')
 TIDY_FILES = $(filter %.cc %.cu,$(CXX_FILES))

@@ -154,11 +154,15 @@ def calls() -> None:
         "torch.median": partial(torch.median, tensor, 0),
     }
     print_header(*rivals)
-    print_row(*[f"{min(timeit.repeat(c, number=1000, repeat=30)) * 1e3:.2f}" for c in rivals.values()])
+    print_row(
+        *[f"{min(timeit.repeat(c, number=1000, repeat=30)) * 1e3:.2f}" for c in rivals.values()]
+    )
 
 
 def main() -> None:
-    sections = {section.__name__: section for section in (peers, dtypes, ends, cliffs, threads, calls)}
+    sections = {
+        section.__name__: section for section in (peers, dtypes, ends, cliffs, threads, calls)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", metavar="|".join(sections), default=list(sections))
     parser.add_argument("--instruction-set", choices=tegula._core.instruction_sets())

@@ -18,6 +18,7 @@ struct View {
 
 void BindView(nb::module_& module);
 void BindRuntime(nb::module_& module);
+void BindFrame(nb::module_& module);
 void BindHans(nb::module_& module);
 void BindMask(nb::module_& module);
 void BindBroadcast(nb::module_& module);

@@ -29,6 +29,7 @@ NB_MODULE(_core, module) {
   BindErrors(module);
   BindView(module);
   BindRuntime(module);
+  BindFrame(module);
   BindHans(module);
   BindMask(module);
   BindBroadcast(module);

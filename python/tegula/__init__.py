@@ -3,6 +3,7 @@
 from . import hans
 from ._core import AxisError, CorruptData
 from ._explain import explain
+from ._frame import *  # noqa: F403
 from ._moves import *  # noqa: F403
 from ._runtime import build_info, get_num_threads, set_num_threads
 from ._select import Plan, Selection, kthvalue, median, nanmedian

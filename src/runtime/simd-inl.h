@@ -83,23 +83,29 @@ HWY_INLINE hn::Vec<D> LoadBlocks(D d, const AddressOf& address_of) {
   }
 }
 
+// Shuffles the first half of `rows` into the second like a deck of cards, within each 16-byte
+// block.
+template <int kRounds, class V, size_t kCount>
+HWY_INLINE void Riffle(V (&rows)[kCount]) {
+  const hn::DFromV<V> d;
+  TEGULA_UNROLL
+  for (int round = 0; round < kRounds; ++round) {
+    V shuffled[kCount];
+    TEGULA_UNROLL
+    for (size_t i = 0; i < kCount / 2; ++i) {
+      shuffled[2 * i] = hn::InterleaveLower(d, rows[i], rows[i + kCount / 2]);
+      shuffled[2 * i + 1] = hn::InterleaveUpper(d, rows[i], rows[i + kCount / 2]);
+    }
+    TEGULA_UNROLL
+    for (size_t i = 0; i < kCount; ++i) rows[i] = shuffled[i];
+  }
+}
+
 // Transposes the square that each 16-byte block forms across `rows`.
 template <class V, size_t kSide>
 HWY_INLINE void TransposeBlocks(V (&rows)[kSide]) {
   static_assert(kSide * sizeof(hn::TFromV<V>) == 16);
-  const hn::DFromV<V> d;
-  constexpr int kRounds = std::countr_zero(kSide);
-  TEGULA_UNROLL
-  for (int round = 0; round < kRounds; ++round) {
-    V shuffled[kSide];
-    TEGULA_UNROLL
-    for (size_t i = 0; i < kSide / 2; ++i) {
-      shuffled[2 * i] = hn::InterleaveLower(d, rows[i], rows[i + kSide / 2]);
-      shuffled[2 * i + 1] = hn::InterleaveUpper(d, rows[i], rows[i + kSide / 2]);
-    }
-    TEGULA_UNROLL
-    for (size_t i = 0; i < kSide; ++i) rows[i] = shuffled[i];
-  }
+  Riffle<std::countr_zero(kSide)>(rows);
 }
 
 // Bit i is lane i of the mask.

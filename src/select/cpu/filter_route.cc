@@ -58,7 +58,8 @@ class SliceFilter {
       return AnswerCounted(&Counts::nans, job_.keys.TiesOf(job_.keys.greatest), rank - numbers,
                            worker);
     }
-    if (rank < total.below) return Narrow(possible_.first, bracket_.low.first - bracket_.count_ties);
+    if (rank < total.below)
+      return Narrow(possible_.first, bracket_.low.first - bracket_.count_ties);
     rank -= total.below;
     if (rank < total.at_low) return AnswerCounted(&Counts::at_low, bracket_.low, rank, worker);
     rank -= total.at_low;

@@ -131,7 +131,9 @@ class LaneSearch {
     const Counts nans = CountEach([&](int64_t at) TEGULA_SIMD_LAMBDA {
                           return IsNanOrPadding(planes_, at);
                         }).Minus(Counts::All(RoundUp(length_, kPlaneUnroll) - length_));
-    return Counts::Of([&](int i) TEGULA_SIMD_LAMBDA { return RanksGivenNans<Count>(rule, length_, nans.part[i]); });
+    return Counts::Of([&](int i) TEGULA_SIMD_LAMBDA {
+      return RanksGivenNans<Count>(rule, length_, nans.part[i]);
+    });
   }
 
   // Narrows `range` until, in every lane, it is one value or holds one candidate.
@@ -208,12 +210,14 @@ inline HWY_NOINLINE void BisectLanes(Planes planes, int64_t length, RankRule rul
 // Up to this length, comparing every pair of elements is quicker than bisection, whose steps each
 // wait for the one before.
 template <int kSize>
-constexpr int64_t kMaxPairedLength = kSize == 8 ? 14 : kSize == 4 ? 20 : 24;
+constexpr int64_t kMaxPairedLength = kSize == 8   ? 14
+                                     : kSize == 4 ? 20
+                                                  : 24;
 
 // Works out every element's rank from comparisons of all pairs.
 template <int kSize>
-HWY_NOINLINE void RankLanes(Planes planes, int64_t length, RankRule rule, Prefetcher& shared_prefetcher,
-                            int16_t* indices) {
+HWY_NOINLINE void RankLanes(Planes planes, int64_t length, RankRule rule,
+                            Prefetcher& shared_prefetcher, int16_t* indices) {
   Prefetcher prefetcher = shared_prefetcher;
   const Bytes one = Splat<int8_t>(1);
   Bytes ranks[kMaxPairedLength<kSize>];
@@ -239,8 +243,10 @@ HWY_NOINLINE void RankLanes(Planes planes, int64_t length, RankRule rule, Prefet
     for (int line = 0; line < kSize; ++line) prefetcher.Tick();
   }
 
-  const bool no_nans = rule.nans == NanRule::kNone || hn::AllTrue(kBytes, hn::Eq(nans, hn::Zero(kBytes)));
-  const Bytes wanted = no_nans ? Splat<int8_t>(rule.rank) : RanksGivenNans<int8_t>(rule, length, nans);
+  const bool no_nans =
+      rule.nans == NanRule::kNone || hn::AllTrue(kBytes, hn::Eq(nans, hn::Zero(kBytes)));
+  const Bytes wanted =
+      no_nans ? Splat<int8_t>(rule.rank) : RanksGivenNans<int8_t>(rule, length, nans);
   Bytes found = hn::Zero(kBytes);
   for (int64_t j = 1; j < length; ++j) {
     found = hn::IfThenElse(hn::Eq(ranks[j], wanted), Splat<int8_t>(j), found);

@@ -80,7 +80,8 @@ class LanesWorker {
       const int64_t furthest =
           lane_axes.rank() == 1 ? lanes.in[kVectorBytes - 1] : *std::ranges::max_element(lanes.in);
       const bool gapless = lane_axes.inner().in_stride == lane_bytes && furthest < last_start;
-      Prefetcher prefetcher = gapless ? Prefetcher(problem_.input + furthest + lane_bytes, kSize) : Prefetcher::Idle(sets_);
+      Prefetcher prefetcher = gapless ? Prefetcher(problem_.input + furthest + lane_bytes, kSize)
+                                      : Prefetcher::Idle(sets_);
       // Lanes of under 16 bytes are read past their end, which must not leave the input.
       if (job_.plan.access == Access::kScattered || furthest + 16 > last_start + lane_bytes) {
         for (int64_t way = 0; way < ways; ++way) LoadScattered(lanes, way);

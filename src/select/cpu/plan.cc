@@ -130,7 +130,8 @@ void TileFilter(const SelectProblem& problem, CpuSelectPlan& plan) {
   // A larger sample narrows the band. This balances the cost of the two.
   const double samples = 0.15 * std::cbrt(length * length);
   plan.sample_count = static_cast<int64_t>(samples) + 1;
-  const double gaps = kTieAllowance * (kPivotDeviations * std::sqrt(samples) + 7);  // Between the pivots, at most.
+  const double gaps =
+      kTieAllowance * (kPivotDeviations * std::sqrt(samples) + 7);  // Between the pivots, at most.
   const double band = (gaps + 4 * std::sqrt(gaps)) * length / samples;
   plan.band_capacity = std::min(problem.slice_length, static_cast<int64_t>(band));
 

@@ -87,7 +87,8 @@ HWY_INLINE Bytes SplitAdjacent(const VectorKeys<T>& key_of, const std::byte* fro
 class Prefetcher {
  public:
   Prefetcher(const std::byte* from, int64_t element_size)
-      : at_(reinterpret_cast<uintptr_t>(from)), step_((14 * element_size + 4) * kVectorBytes / 64) {}
+      : at_(reinterpret_cast<uintptr_t>(from)),
+        step_((14 * element_size + 4) * kVectorBytes / 64) {}
 
   // Stays on one line, which should be in cache.
   static Prefetcher Idle(const std::byte* at) {

@@ -11,7 +11,8 @@ void RunRowRoute(const SelectJob& job) {
       const SliceGroup::Block rows = group.Load(0, group.size(), 0, worker);
       for (int64_t i = 0; i < group.size(); ++i) {
         // After the group's last row comes, most likely, the first of the next group.
-        const std::byte* const next = in_place && job.problem.slice_count > 1 ? rows[i + 1].data : nullptr;
+        const std::byte* const next =
+            in_place && job.problem.slice_count > 1 ? rows[i + 1].data : nullptr;
         group.Answer(
             i, SelectInSpan(job.keys, rows[i], job.problem.rule, job.scratch.planes[worker], next));
       }

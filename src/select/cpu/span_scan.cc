@@ -149,8 +149,8 @@ int64_t FindExtremeOf(const RotatedKeys& keys, Span span) {
   }
 }
 
-// Appends the elements of a step whose bit is set, and returns the new end. Few bits are, so copying
-// in fixed bursts and overshooting costs less than a mispredicted branch would.
+// Appends the elements of a step whose bit is set, and returns the new end. Few bits are, so
+// copying in fixed bursts and overshooting costs less than a mispredicted branch would.
 template <class T>
 HWY_INLINE std::byte* CopyElementsAtBits(const std::byte* step, uint64_t bits, std::byte* to) {
   constexpr int kBurst = 4;
@@ -177,7 +177,9 @@ class Sieve {
         low_last_(Splat<T>(bracket.low.last)),
         high_last_(Splat<T>(bracket.high.last)),
         inside_shift_(hn::Sub(low_last_, Splat<T>(keys.greatest))),
-        inside_end_(bracket.low.first == bracket.high.first ? Splat<T>(keys.least) : hn::Sub(Splat<T>(bracket.high.first), inside_shift_)) {}
+        inside_end_(bracket.low.first == bracket.high.first
+                        ? Splat<T>(keys.least)
+                        : hn::Sub(Splat<T>(bracket.high.first), inside_shift_)) {}
 
   // Returns the new end of the kept elements.
   HWY_INLINE std::byte* Step(const std::byte* step, std::byte* kept) {
@@ -275,8 +277,10 @@ int64_t FindNth(const RotatedKeys& keys, Span span, KeyRange range, int64_t& ski
 
 SiftCounts<int32_t> Sift(const RotatedKeys& keys, Span span, const Bracket& bracket,
                          bool count_nans, std::byte* kept) {
-  return WithWidth(keys.size,
-                   [&]<class T>(T) { return (bracket.count_ties ? SiftOf<T, true> : SiftOf<T, false>)(keys, span, bracket, count_nans, kept); });
+  return WithWidth(keys.size, [&]<class T>(T) {
+    return (bracket.count_ties ? SiftOf<T, true> : SiftOf<T, false>)(keys, span, bracket,
+                                                                     count_nans, kept);
+  });
 }
 
 }  // namespace tegula::cpu::HWY_NAMESPACE

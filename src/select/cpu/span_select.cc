@@ -84,7 +84,8 @@ HWY_INLINE int64_t CountAll(int64_t length, Prefetcher& prefetcher, const Test& 
   if (length <= kMaxVectorsCountedByMask * kVectorBytes) {
     for (int64_t at = 0; at < length; at += kPlaneUnroll * kVectorBytes) {
       TEGULA_UNROLL
-      for (int64_t i = 0; i < kPlaneUnroll; ++i) total += hn::CountTrue(kBytes, test(at + i * kVectorBytes));
+      for (int64_t i = 0; i < kPlaneUnroll; ++i)
+        total += hn::CountTrue(kBytes, test(at + i * kVectorBytes));
       prefetcher.Tick();
     }
     return total;

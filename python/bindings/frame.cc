@@ -1,0 +1,7 @@
+#include "bindings.h"
+
+namespace tegula::python {
+
+void BindFrame(nb::module_&) {}
+
+}  // namespace tegula::python

@@ -1,0 +1,1 @@
+"""tegula's own lossless frame."""
