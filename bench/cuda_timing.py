@@ -47,3 +47,28 @@ def describe_card() -> str:
         f"{torch.cuda.get_device_name()}, CUDA {torch.version.cuda}, "
         f"PyTorch {torch.__version__}, tegula {tegula.__version__}"
     )
+
+
+_READ_SOURCE = r"""
+extern "C" __global__ void read(const uint4* from, long long vectors, unsigned* sink) {
+  const long long first = blockIdx.x * 4LL * blockDim.x + threadIdx.x;
+  unsigned all = 0;
+  for (int i = 0; i < 4; ++i) {
+    const uint4 v = from[min(first + i * blockDim.x, vectors - 1)];
+    all ^= v.x ^ v.y ^ v.z ^ v.w;
+  }
+  if (all == 0x12345678) *sink = all;
+}
+"""
+
+
+def read_rate(x: torch.Tensor) -> float:
+    """The bytes a second at which a kernel that does nothing else reads the dense tensor `x`."""
+    import cupy
+
+    kernel = cupy.RawKernel(_READ_SOURCE, "read")
+    sink = torch.empty(1, dtype=torch.int32, device=x.device)
+    vectors, threads = x.nbytes // 16, 256
+    blocks = math.ceil(vectors / (4 * threads))
+    arguments = (x.data_ptr(), vectors, sink.data_ptr())
+    return 16 * vectors / device_time(lambda: kernel((blocks,), (threads,), arguments))

@@ -63,3 +63,21 @@ def test_an_argument_on_another_device_is_named():
     check_same_device("where", "b", np.ones(3), torch.ones(3))
     with pytest.raises(ValueError, match="where: b is on the CPU, but the call runs on cuda:0"):
         check_same_device("where", "b", np.ones(3), on_card)
+
+
+def test_explain_plans_for_cuda_without_a_card():
+    plan = tegula.explain("median", (64, 2**20), "bf16", device="cuda")
+    assert plan.route == "bracket"
+    assert 0 < plan.workspace_bytes <= 2**20 + 64 * 2**20 * 2 // 8
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a card")
+def test_asking_for_cuda_without_a_driver_or_a_build_says_what_to_do():
+    from tegula import _core
+
+    x, value, index = (
+        _core.view_of_buffer(np.zeros(shape, np.int64), _core.DType.int64) for shape in (3, (), ())
+    )
+    context = _core.Context(_core.Device.cuda)
+    with pytest.raises(RuntimeError, match=r"median: .*CUDA.*the CPU"):
+        _core.select(x, _core.SelectOp.median, None, 0, value, index, context)

@@ -1,1 +1,5 @@
-target_sources(tegula PRIVATE plan.cc)
+tegula_add_cuda(
+  KERNELS network.cu partition.cu pivots.cu radix.cu resident.cu run.cu
+  PLANNER plan.cc
+  STUB no_cuda.cc
+)
