@@ -10,11 +10,11 @@
 #include <hwy/highway.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <type_traits>
 
 #include "runtime/cpu.h"
 
@@ -129,22 +129,39 @@ HWY_INLINE V CountWhere(M mask, V counts) {
   }
 }
 
-// Stores the lanes where the mask is set side by side, and may write a whole vector.
-template <class V, class M>
-HWY_INLINE void StoreWhere(M mask, V v, std::byte* to) {
+// For each mask of kCount lanes, the 32-bit words of the lanes that are set.
+template <size_t kCount>
+inline constexpr auto kCompressionTable = [] {
+  constexpr size_t kWords = kLanes<int32_t> / kCount;  // In a lane.
+  std::array<std::array<int32_t, kLanes<int32_t>>, size_t{1} << kCount> table{};
+  for (size_t mask = 0; mask < table.size(); ++mask) {
+    for (int32_t word = 0, kept = 0; word < kLanes<int32_t>; ++word) {
+      if ((mask >> (word / kWords) & 1) != 0) table[mask][kept++] = word;
+    }
+  }
+  return table;
+}();
+
+// Stores the lanes where the mask is set side by side, and may write a whole vector. Lanes of under
+// four bytes need kHasMaskRegisters.
+template <class T>
+HWY_INLINE void StoreWhere(hn::Mask<Tag<T>> mask, Vec<T> v, std::byte* to) {
 #if HWY_TARGET == HWY_AVX3_DL
   // On Zen 4 and 5 the zeroing form that Highway uses waits for its destination register, and the
   // form that stores is microcoded on Zen 4. The merging form has neither fault.
-  if constexpr (std::is_integral_v<hn::TFromV<V>> && sizeof v == 64) {
-    constexpr size_t kSize = sizeof(hn::TFromV<V>);
-    if constexpr (kSize == 1) v.raw = _mm512_mask_compress_epi8(v.raw, mask.raw, v.raw);
-    if constexpr (kSize == 2) v.raw = _mm512_mask_compress_epi16(v.raw, mask.raw, v.raw);
-    if constexpr (kSize == 4) v.raw = _mm512_mask_compress_epi32(v.raw, mask.raw, v.raw);
-    if constexpr (kSize == 8) v.raw = _mm512_mask_compress_epi64(v.raw, mask.raw, v.raw);
-    return StoreAt(v, to);
-  }
+  if constexpr (sizeof(T) == 1) v.raw = _mm512_mask_compress_epi8(v.raw, mask.raw, v.raw);
+  if constexpr (sizeof(T) == 2) v.raw = _mm512_mask_compress_epi16(v.raw, mask.raw, v.raw);
+  if constexpr (sizeof(T) == 4) v.raw = _mm512_mask_compress_epi32(v.raw, mask.raw, v.raw);
+  if constexpr (sizeof(T) == 8) v.raw = _mm512_mask_compress_epi64(v.raw, mask.raw, v.raw);
+  StoreAt(v, to);
+#else
+  // Highway 1.0.3 copies its own table to the stack at every call.
+  static_assert(sizeof(T) >= 4);
+  const Tag<int32_t> words;
+  const auto& order = kCompressionTable<kLanes<T>>[MaskBits(Tag<T>(), mask)];
+  StoreAt(hn::TableLookupLanes(hn::BitCast(words, v), hn::SetTableIndices(words, order.data())),
+          to);
 #endif
-  StoreAt(hn::Compress(v, mask), to);
 }
 
 // Combines all lanes into one value, halving the vector at each step.

@@ -5,3 +5,9 @@ target_sources(any_backend_tests PRIVATE
   reference.cc
   shared_cases_test.cc
 )
+target_sources(cpu_tests PRIVATE
+  cpu_plan_test.cc
+  cpu_routes_test.cc
+  errors_test.cc
+)
+add_subdirectory(${PROJECT_SOURCE_DIR}/examples/cpp examples)

@@ -7,10 +7,11 @@ target_sources(tegula PRIVATE
   run.cc
   scratch.cc
   slice_group.cc
+  span_extreme.cc
   span_scan.cc
   span_select.cc
 )
 
 # GCC otherwise packs the scalar state of the kernels into vectors, which lengthens every step.
-set_source_files_properties(lanes_route.cc span_scan.cc span_select.cc TARGET_DIRECTORY tegula
-  PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
+set_source_files_properties(lanes_route.cc span_extreme.cc span_scan.cc span_select.cc
+  TARGET_DIRECTORY tegula PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)

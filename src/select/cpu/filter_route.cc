@@ -6,6 +6,8 @@
 #include <array>
 #include <atomic>
 #include <cmath>
+#include <optional>
+#include <span>
 
 #include "select/cpu/routes.h"
 #include "select/cpu/sampling.h"
@@ -112,8 +114,7 @@ class SliceFilter {
       if (nans != 0 && rule().nans == NanRule::kPropagate) return {nan, nan};
       share *= 1 - static_cast<double>(nans) / count;
     }
-    // The constant covers ranks near either end, where the spread is not normal.
-    const double margin = kPivotDeviations * std::sqrt(count * share * (1 - share)) + 3;
+    const double margin = PivotMargin(count, share);
     const KeyRange low = TiesOfRank(sample, std::llround(count * share - margin), worker);
     const KeyRange high = TiesOfRank(sample, std::llround(count * share + margin), worker);
 

@@ -29,6 +29,10 @@ class VectorKeys {
         last_number_(Splat<T>(keys.last_number)) {}
 
   HWY_INLINE Vec<T> operator()(Vec<T> bits) const {
+#if HWY_ARCH_X86
+    // GCC would otherwise load the operand anew for each use, mostly across two cache lines.
+    asm("" : "+v"(bits.raw));
+#endif
     return hn::IfThenElse(hn::Lt(bits, negate_below_), hn::Sub(negated_offset_, bits),
                           hn::Sub(bits, offset_));
   }
@@ -51,6 +55,14 @@ class VectorKeys {
   Vec<T> negated_offset_;
   Vec<T> last_number_;
 };
+
+// For a loop that reads kBytes from `at` in each round.
+template <int64_t kBytes>
+HWY_INLINE void PrefetchStream(const std::byte* at) {
+  constexpr int64_t kDistance = 4096;
+  TEGULA_UNROLL
+  for (int64_t line = 0; line < kBytes; line += kCacheLine) PrefetchAt(at, kDistance + line);
+}
 
 // The position of the set bit that has `skip` set bits below it.
 HWY_INLINE int64_t NthSetBit(uint64_t bits, int64_t skip) {

@@ -228,13 +228,15 @@ HWY_NOINLINE void RankLanes(Planes planes, int64_t length, RankRule rule,
     for (int b = 0; b < kSize; ++b) later[b] = LoadAt(kBytes, planes[b] + j * kVectorBytes);
     Bytes rank = Splat<int8_t>(j);
     for (int64_t i = 0; i < j; ++i) {
-      auto inverted = hn::Lt(later[0], LoadAt(kBytes, planes[0] + i * kVectorBytes));
+      // The sign of the difference in the most significant byte that has one.
+      Bytes difference = hn::SaturatedSub(later[0], LoadAt(kBytes, planes[0] + i * kVectorBytes));
       TEGULA_UNROLL
       for (int b = 1; b < kSize; ++b) {
         const Bytes earlier = LoadAt(kBytes, planes[b] + i * kVectorBytes);
-        inverted = hn::Or(hn::Lt(later[b], earlier), hn::And(hn::Eq(later[b], earlier), inverted));
+        difference = hn::IfThenElse(hn::Ne(later[b], earlier), hn::SaturatedSub(later[b], earlier),
+                                    difference);
       }
-      const Bytes moved = hn::IfThenElseZero(inverted, one);
+      const Bytes moved = hn::IfThenElseZero(hn::Lt(difference, hn::Zero(kBytes)), one);
       ranks[i] = hn::Add(ranks[i], moved);
       rank = hn::Sub(rank, moved);
     }

@@ -93,6 +93,10 @@ class LanesWorker {
           return Offsets{lanes.in[i] + way * kSize, lanes.out[i] + way * out_stride};
         });
       }
+      if (gapless) {
+        prefetcher.CatchUpTo(problem_.input +
+                             std::min(furthest + kVectorBytes * lane_bytes, last_start));
+      }
     }
   }
 

@@ -5,8 +5,8 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <optional>
 
-#include "select/cpu/planes.h"
 #include "select/cpu/sampling.h"
 
 namespace tegula::cpu {
@@ -20,10 +20,14 @@ constexpr int64_t kMiB = 1024 * kKiB;
 constexpr int64_t kAny = std::numeric_limits<int64_t>::max();
 
 // Capacities. With them no route needs more than 8 MiB a thread and an eighth of the input.
-constexpr int64_t kMaxLanesLength = 8192;
+constexpr int64_t kMaxLanesLength = 32'000;    // Lanes count in 16 bits.
+constexpr int64_t kMaxLanesBytes = 96 * kKiB;  // Of one slice.
 constexpr int64_t kMaxRowBytes = 2 * kMiB;
 constexpr int64_t kMaxInterleavedBytes = 16 * kKiB;  // Of one block.
 constexpr int64_t kMinFilterLength = 256;            // Room for a sample.
+
+// With fewer slices side by side, too many lanes are empty.
+constexpr int64_t kMinLanes = 12;
 
 struct RouteRule {
   SelectRoute route;
@@ -33,14 +37,17 @@ struct RouteRule {
   std::array<int64_t, 4> max_length;  // For elements of 1, 2, 4 and 8 bytes.
 };
 
-// The first eligible row that matches wins. Rows decide speed only.
+// The first eligible row that matches wins. Rows decide speed only. The lengths are crossovers
+// measured by bench/select_routes.py on Zen 5, and hold within a factor of two for AVX2. The
+// timings beside them are for float32 in ns an element: this row's route, then the next.
 constexpr RouteRule kRules[] = {
-    {kExtreme, {}, 0, 64, {kAny, kAny, kAny, kAny}},
-    {kLanes, kRows, 16, 0, {768, 768, 512, 256}},
-    {kLanes, kColumns, 16, 0, {8192, 4096, 2048, 1024}},
-    {kLanes, kInterleaved, 16, 0, {kAny, kAny, kAny, kAny}},
-    {kLanes, kScattered, 16, 0, {256, 256, 256, 256}},
-    {kRow, {}, 0, 0, {65536, 65536, 16384, 8192}},
+    {kExtreme, {}, 0, 0, {kAny, kAny, kAny, kAny}},
+    {kLanes, kRows, kMinLanes, 0, {1000, 800, 480, 400}},  // 301: 0.25, 0.59; 768: 0.35, 0.32
+    {kLanes, kColumns, 48, 0, {8192, 8192, kAny, kAny}},   // 8192: 0.47, 0.53
+    {kLanes, kColumns, 0, 0, {400, 400, 300, 300}},
+    {kLanes, kInterleaved, kMinLanes, 0, {kAny, kAny, kAny, kAny}},
+    {kLanes, kScattered, kMinLanes, 0, {400, 400, 400, 400}},
+    {kRow, {}, 0, 0, {49'152, 131'072, 65'536, 49'152}},  // 65,536: 0.28, 0.31; 2^18: 0.32, 0.25
     {kFilter, {}, 0, 0, {kAny, kAny, kAny, kAny}},
 };
 
@@ -50,12 +57,13 @@ Access AccessOf(const SelectProblem& problem, const CpuDescription& cpu) {
   const Axis across = problem.batch.inner();
   if (problem.slice.rank() > 1) return kScattered;
   if (along.in_stride == size) return kRows;
-  if (across.in_stride != size) return problem.slice_length == 1 ? kRows : kScattered;
-  const bool small_blocks = across.extent < cpu.vector_bytes &&
-                            along.in_stride == across.extent * size &&
-                            along.extent * along.in_stride <= kMaxInterleavedBytes;
-  return small_blocks && problem.slice_count / across.extent > across.extent ? kInterleaved
-                                                                             : kColumns;
+  if (across.in_stride != size) return along.extent == 1 ? kRows : kScattered;
+  const bool small_gapless_blocks = across.extent < cpu.vector_bytes &&
+                                    along.in_stride == across.extent * size &&
+                                    along.extent * along.in_stride <= kMaxInterleavedBytes;
+  if (small_gapless_blocks && problem.slice_count > across.extent * across.extent)
+    return kInterleaved;
+  return across.extent < kMinLanes ? kScattered : kColumns;
 }
 
 // How many slices could share the lanes of a vector.
@@ -78,7 +86,10 @@ SelectRoute ChooseRoute(const SelectProblem& problem, Access access, std::string
 
 // A thread takes some 10 us to wake, so it needs about that much work.
 constexpr int64_t kMinThreadBytes = 256 * kKiB;
-constexpr int64_t kTaskBytes = 512 * kKiB;
+
+// Enough that a slow thread does not hold the others up, and few enough that threads seldom fault
+// in the same huge page of an output.
+constexpr int64_t kTasksPerThread = 8;
 
 // A short slice costs as much as this many more bytes of input.
 constexpr int64_t kSliceOverheadBytes = 16;
@@ -124,30 +135,52 @@ void TileRows(const SelectProblem& problem, CpuSelectPlan& plan) {
                                           : StagedWidth(problem, slice_bytes, kMaxRowBytes);
 }
 
+// Room for four standard deviations more than the gaps between the pivots should hold.
+int64_t BandCapacity(int64_t length) {
+  const auto samples = static_cast<double>(SampleCount(length));
+  const double gaps = kTieAllowance * (2 * PivotMargin(samples, 0.5) + 1);
+  const double share = std::min(1.0, (gaps + 4 * std::sqrt(gaps)) / samples);
+  return static_cast<int64_t>(share * static_cast<double>(length));
+}
+
 void TileFilter(const SelectProblem& problem, CpuSelectPlan& plan) {
   const int64_t size = problem.element_size;
-  const auto length = static_cast<double>(problem.slice_length);
-  // A larger sample narrows the band. This balances the cost of the two.
-  const double samples = 0.15 * std::cbrt(length * length);
-  plan.sample_count = static_cast<int64_t>(samples) + 1;
-  const double gaps =
-      kTieAllowance * (kPivotDeviations * std::sqrt(samples) + 7);  // Between the pivots, at most.
-  const double band = (gaps + 4 * std::sqrt(gaps)) * length / samples;
-  plan.band_capacity = std::min(problem.slice_length, static_cast<int64_t>(band));
+  plan.sample_count = SampleCount(problem.slice_length);
+  plan.band_capacity = BandCapacity(problem.slice_length);
+  if (plan.access != kRows) {
+    const int64_t input_share =
+        problem.slice_count * problem.slice_length * size / 16 / plan.threads;
+    plan.group_width = StagedWidth(problem, plan.band_capacity * size, 3 * kMiB + input_share);
+  }
+  // One block is read twice, so it should be a small part of the slice. But the block of a
+  // transposed tensor needs many of its rows to use whole cache lines.
+  const bool flat = problem.slice.rank() == 1;
+  const int64_t block_bytes = flat ? 256 * kKiB / plan.group_width : 2 * kMiB;
+  const int64_t length = std::min(DivCeil(problem.slice_length, flat ? 16 : 4), block_bytes / size);
+  plan.block_length = RoundUp(length, kMaxVectorBytes);
+}
 
-  const int64_t input_bytes = problem.slice_count * problem.slice_length * size;
-  plan.group_width = plan.access == kRows ? 1
-                                          : StagedWidth(problem, plan.band_capacity * size,
-                                                        3 * kMiB + input_bytes / 16 / plan.threads);
+void CountGroups(const SelectProblem& problem, CpuSelectPlan& plan) {
+  // Only lanes that are loaded one by one can run on from one run of the batch into the next.
+  const bool runs_on = plan.route == kLanes && plan.access != kColumns;
+  const int64_t run = runs_on ? problem.slice_count : problem.batch.inner().extent;
+  plan.group_count = problem.slice_count / run * DivCeil(run, plan.group_width);
+}
 
-  // One block is read twice, so it must be a small part of the slice. But a transposed tensor needs
-  // a block of many rows to use whole cache lines.
-  const int64_t block_bytes = problem.slice.rank() > 1 ? 2 * kMiB
-                              : plan.access == kRows   ? 256 * kKiB
-                                                       : 256 * kKiB / plan.group_width;
-  const int64_t parts = problem.slice.rank() > 1 ? 4 : 16;
-  plan.block_length =
-      RoundUp(std::min(DivCeil(problem.slice_length, parts), block_bytes / size), kMaxVectorBytes);
+// Shares out groups if there are enough of them, and else the blocks of one group at a time.
+void ShareOut(const SelectProblem& problem, CpuSelectPlan& plan) {
+  const int64_t tasks = plan.threads == 1 ? 1 : plan.threads * kTasksPerThread;
+  plan.split = (plan.route == kExtreme || plan.route == kFilter) && plan.threads > 1 &&
+               plan.group_count < 4 * plan.threads &&
+               plan.group_width * SliceCost(problem) >=
+                   2 * kMinThreadBytes * std::min<int64_t>(plan.group_count, plan.threads);
+  if (plan.split && plan.route == kExtreme)
+    plan.block_length = DivCeil(problem.slice_length, tasks);
+  plan.block_count = DivCeil(problem.slice_length, plan.block_length);
+  plan.blocks_per_task = plan.split ? DivCeil(plan.block_count, tasks) : plan.block_count;
+  plan.groups_per_task = plan.split ? 1 : DivCeil(plan.group_count, tasks);
+  const int64_t shared = plan.split ? plan.tasks_per_slice() : plan.task_count();
+  plan.threads = static_cast<int>(std::min<int64_t>(plan.threads, shared));
 }
 
 }  // namespace
@@ -163,10 +196,11 @@ bool IsEligible(SelectRoute route, const SelectProblem& problem) {
   switch (route) {
     case kExtreme:
       return flat && problem.slice.inner().in_stride == problem.element_size &&
+             length * problem.element_size >= kMaxVectorBytes &&
              problem.rule.nans == NanRule::kNone &&
              (problem.rule.rank == 0 || problem.rule.rank == length - 1);
     case kLanes:
-      return flat && length <= kMaxLanesLength;
+      return flat && length <= kMaxLanesLength && length * problem.element_size <= kMaxLanesBytes;
     case kRow:
       return length * problem.element_size <= kMaxRowBytes;
     case kFilter:
@@ -193,30 +227,8 @@ CpuSelectPlan PlanSelect(const SelectProblem& problem, const CpuDescription& cpu
     TileRows(problem, plan);
   }
 
-  // Only the lanes route lets a group run on from one run of the batch into the next.
-  const int64_t run = plan.route == kLanes && access != kColumns ? problem.slice_count
-                                                                 : problem.batch.inner().extent;
-  plan.group_count = problem.slice_count / run * DivCeil(run, plan.group_width);
-  const int64_t group_cost = std::min(plan.group_width, run) * SliceCost(problem);
-  const int64_t task_bytes = std::clamp<int64_t>(
-      static_cast<int64_t>(std::min(cost / (4 * plan.threads), double{kTaskBytes})), 1, kTaskBytes);
-  plan.groups_per_task = plan.threads == 1 ? plan.group_count : DivCeil(task_bytes, group_cost);
-
-  const bool streams = plan.route == kExtreme || plan.route == kFilter;
-  plan.split =
-      streams && plan.threads > 1 && plan.group_count < 4 * plan.threads &&
-      group_cost >= 2 * kMinThreadBytes * std::min<int64_t>(plan.group_count, plan.threads);
-  if (plan.split && plan.route == kExtreme)
-    plan.block_length = DivCeil(task_bytes, problem.element_size);
-  plan.block_count = DivCeil(problem.slice_length, plan.block_length);
-  plan.blocks_per_task =
-      plan.split
-          ? std::max<int64_t>(
-                1, task_bytes / (plan.group_width * plan.block_length * problem.element_size))
-          : plan.block_count;
-  if (plan.split && plan.route == kExtreme) plan.blocks_per_task = 1;
-  plan.threads = static_cast<int>(
-      std::min<int64_t>(plan.threads, plan.split ? plan.tasks_per_slice() : plan.task_count()));
+  CountGroups(problem, plan);
+  ShareOut(problem, plan);
   return plan;
 }
 

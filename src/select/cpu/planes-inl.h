@@ -103,6 +103,11 @@ class Prefetcher {
     __builtin_prefetch(reinterpret_cast<const void*>(at_), 0, 3);
   }
 
+  // Fetches what is left before `end`, when the work turned out quicker than the pace assumed.
+  HWY_INLINE void CatchUpTo(const std::byte* end) {
+    while (at_ < reinterpret_cast<uintptr_t>(end)) Tick();
+  }
+
  private:
   uintptr_t at_;
   uintptr_t step_;

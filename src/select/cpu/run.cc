@@ -27,8 +27,7 @@ SelectPlan DescribeSelect(const SelectProblem& problem, std::string_view route) 
   return {.route = NameOf(plan.route),
           .slice_count = problem.slice_count,
           .slice_length = problem.slice_length,
-          .slices_per_task = std::min(problem.slice_count,
-                                      plan.group_width * (plan.split ? 1 : plan.groups_per_task)),
+          .slices_per_task = std::min(problem.slice_count, plan.group_width * plan.groups_per_task),
           .tasks_per_slice = plan.tasks_per_slice(),
           .threads = plan.threads,
           .workspace_bytes = WorkspaceBytes(problem, plan)};

@@ -1,13 +1,23 @@
 // Where the filter route samples a slice.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 
 namespace tegula::cpu {
 
-// The pivots lie this many standard deviations to each side of where the answer is expected in the
-// sample, so about one slice in a thousand needs a second attempt.
-inline constexpr double kPivotDeviations = 3.3;
+// A larger sample narrows the band. This size balances the cost of the two.
+inline int64_t SampleCount(int64_t length) {
+  return 1 + static_cast<int64_t>(
+                 0.15 * std::cbrt(static_cast<double>(length) * static_cast<double>(length)));
+}
+
+// How many ranks the pivots lie to each side of where the answer is expected, `share` of the way up
+// a sample. At 3.3 standard deviations about one slice in a thousand needs a second attempt. The
+// constant covers ranks near either end, where the spread is not normal.
+inline double PivotMargin(double sample_count, double share) {
+  return 3.3 * std::sqrt(sample_count * share * (1 - share)) + 3;
+}
 
 // Ties with the pivots may widen the band by this factor before they are counted instead.
 inline constexpr double kTieAllowance = 1.2;

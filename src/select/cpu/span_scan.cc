@@ -1,4 +1,4 @@
-// The kernels of spans.h that read their span once: FindExtreme, FindNth and Sift.
+// The kernels of spans.h that read their span once and count: FindNth and Sift.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "select/cpu/span_scan.cc"
 #include <hwy/foreach_target.h>  // Must precede highway.h.
@@ -11,20 +11,11 @@ HWY_BEFORE_NAMESPACE();
 namespace tegula::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr int64_t kPrefetchBytes = 4096;
-
 // Scans take 64 elements a step, which is one bit each in a word.
 constexpr int64_t kStep = 64;
 
 template <class T>
 constexpr int64_t kStepVectors = kStep / kLanes<T>;
-
-template <class T>
-HWY_INLINE void PrefetchAhead(const std::byte* step) {
-  TEGULA_UNROLL
-  for (size_t line = 0; line < sizeof(T); ++line)
-    PrefetchAt(step, kPrefetchBytes + line * kCacheLine);
-}
 
 // The last `count` elements of a span, fewer than a step, filled up to one with `padding`.
 template <class T>
@@ -94,61 +85,6 @@ int64_t FindNthOf(const RotatedKeys& keys, Span span, KeyRange range, int64_t& s
   return -1;
 }
 
-// The least or greatest key of a span.
-template <class T, bool kGreatest>
-HWY_INLINE int64_t ExtremeKey(const VectorKeys<T>& key_of, Span span) {
-  const Tag<T> d;
-  const auto better = [](auto a, auto b)
-                          TEGULA_SIMD_LAMBDA { return kGreatest ? hn::Max(a, b) : hn::Min(a, b); };
-  if (span.count < kLanes<T>) {
-    T first;
-    std::memcpy(&first, span.data, sizeof first);
-    return FoldLanes(key_of(LoadFirst(d, span.data, span.count, hn::Set(d, first))), better);
-  }
-  const int64_t bytes = span.count * sizeof(T);
-  const auto key_at = [&](int64_t at)
-                          TEGULA_SIMD_LAMBDA { return key_of(LoadAt(d, span.data + at)); };
-  Vec<T> best = key_at(bytes - kVectorBytes);
-  int64_t at = 0;
-  for (; at + 4 * kVectorBytes <= bytes; at += 4 * kVectorBytes) {
-    for (int64_t line = 0; line < 4 * kVectorBytes; line += kCacheLine) {
-      PrefetchAt(span.data, at + line + kPrefetchBytes);
-    }
-    best =
-        better(best, better(better(key_at(at), key_at(at + kVectorBytes)),
-                            better(key_at(at + 2 * kVectorBytes), key_at(at + 3 * kVectorBytes))));
-  }
-  for (; at + kVectorBytes < bytes; at += kVectorBytes) best = better(best, key_at(at));
-  return FoldLanes(best, better);
-}
-
-// Finds the block that holds the answer, then reads that block alone again for the position.
-template <class T, bool kGreatest>
-int64_t FindExtremeOf(const RotatedKeys& keys, Span span) {
-  const int64_t block_length = (span.count * sizeof(T) > 16384 ? 64 : 16) * kLanes<T>;
-  const auto block_at = [&](int64_t first) {
-    return Span{span.data + first * sizeof(T), std::min(block_length, span.count - first)};
-  };
-  const VectorKeys<T> key_of(keys);
-  const int64_t first_nan = keys.TiesOf(keys.greatest).first;
-  int64_t best_key = kGreatest ? keys.least : first_nan;
-  int64_t best_block = 0;
-  for (int64_t first = 0; first < span.count; first += block_length) {
-    const int64_t key = std::min(ExtremeKey<T, kGreatest>(key_of, block_at(first)), first_nan);
-    best_block = (kGreatest ? key >= best_key : key < best_key) ? first : best_block;
-    best_key = kGreatest ? std::max(key, best_key) : std::min(key, best_key);
-  }
-
-  const Span block = block_at(best_block);
-  const RangeMatcher<T> matcher(keys, block, keys.TiesOf(best_key));
-  for (int64_t i = kGreatest ? (block.count - 1) / kStep * kStep : 0;;
-       i += kGreatest ? -kStep : kStep) {
-    if (const uint64_t bits = matcher.BitsFrom(i); bits != 0) {
-      return best_block + i + (kGreatest ? 63 - std::countl_zero(bits) : std::countr_zero(bits));
-    }
-  }
-}
-
 // Appends the elements of a step whose bit is set, and returns the new end. Few bits are, so
 // copying in fixed bursts and overshooting costs less than a mispredicted branch would.
 template <class T>
@@ -199,7 +135,7 @@ class Sieve {
       }
       greatest = hn::Max(greatest, key);
       if constexpr (kCompress) {
-        StoreWhere(inside, bits, kept);
+        StoreWhere<T>(inside, bits, kept);
         kept += hn::CountTrue(d, inside) * sizeof(T);
       } else {
         inside_bits |= MaskBits(d, inside) << i;
@@ -239,7 +175,7 @@ SiftCounts<int32_t> SiftOf(const RotatedKeys& keys, Span span, const Bracket& br
     const std::byte* const steps_end = chunk.data + chunk.count / kStep * kStep * sizeof(T);
     Sieve<T, kCountTies> sieve(keys, bracket);
     for (const std::byte* step = chunk.data; step < steps_end; step += kStep * sizeof(T)) {
-      PrefetchAhead<T>(step);
+      PrefetchStream<kStep * sizeof(T)>(step);
       kept_end = sieve.Step(step, kept_end);
     }
     if (const int64_t rest = chunk.count % kStep; rest != 0) {
@@ -265,12 +201,6 @@ SiftCounts<int32_t> SiftOf(const RotatedKeys& keys, Span span, const Bracket& br
 
 }  // namespace
 
-int64_t FindExtreme(const RotatedKeys& keys, Span span, bool greatest) {
-  return WithWidth(keys.size, [&]<class T>(T) {
-    return greatest ? FindExtremeOf<T, true>(keys, span) : FindExtremeOf<T, false>(keys, span);
-  });
-}
-
 int64_t FindNth(const RotatedKeys& keys, Span span, KeyRange range, int64_t& skip) {
   return WithWidth(keys.size, [&]<class T>(T) { return FindNthOf<T>(keys, span, range, skip); });
 }
@@ -289,13 +219,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tegula::cpu {
 
-HWY_EXPORT(FindExtreme);
 HWY_EXPORT(FindNth);
 HWY_EXPORT(Sift);
-
-int64_t FindExtreme(const RotatedKeys& keys, Span span, bool greatest) {
-  return HWY_DYNAMIC_DISPATCH(FindExtreme)(keys, span, greatest);
-}
 
 int64_t FindNth(const RotatedKeys& keys, Span span, KeyRange range, int64_t& skip) {
   return HWY_DYNAMIC_DISPATCH(FindNth)(keys, span, range, skip);

@@ -20,8 +20,10 @@ struct Span {
 int64_t SelectInSpan(const RotatedKeys& keys, Span span, RankRule rule, std::byte* scratch,
                      const std::byte* next = nullptr);
 
-// The index of the first least element, or of the last greatest.
-int64_t FindExtreme(const RotatedKeys& keys, Span span, bool greatest);
+// For each of `count` spans, `pitch` bytes apart: the index of its first least element, or of its
+// last greatest. A span has kMaxVectorBytes or more.
+void FindExtremes(const RotatedKeys& keys, Span first, int64_t pitch, int64_t count, bool greatest,
+                  int64_t* indices);
 
 // The index of the element in `range` that has `skip` such elements before it. If there is none,
 // returns -1 and takes the number that there are off `skip`.

@@ -1,0 +1,120 @@
+// FindExtremes: a reduction finds the key and the block that holds it, and that block alone is read
+// again for the position.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "select/cpu/span_extreme.cc"
+#include <hwy/foreach_target.h>  // Must precede highway.h.
+#include <hwy/highway.h>
+
+#include "select/cpu/keys-inl.h"
+#include "select/cpu/spans.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tegula::cpu::HWY_NAMESPACE {
+namespace {
+
+// Spans hold a vector of elements or more. Their last vector overlaps the one before it.
+template <class T, bool kGreatest>
+class ExtremeFinder {
+ public:
+  HWY_INLINE explicit ExtremeFinder(const RotatedKeys& keys)
+      : key_of_(keys), first_nan_(keys.TiesOf(keys.greatest).first) {}
+
+  HWY_INLINE int64_t Find(Span span) const {
+    const int64_t block_length = (span.count > 256 * kLanes<T> ? 64 : 16) * kLanes<T>;
+    if (span.count < 2 * block_length) return PositionOf(BestKey(span), span);
+
+    // The last block takes the remainder too.
+    const auto block_at = [&](int64_t first) {
+      const int64_t left = span.count - first;
+      return Span{span.data + first * sizeof(T), left < 2 * block_length ? left : block_length};
+    };
+    int64_t best_key = kGreatest ? hwy::LimitsMin<T>() : first_nan_;
+    int64_t best_block = 0;
+    for (int64_t first = 0; first + block_length <= span.count; first += block_length) {
+      const int64_t key = BestKey(block_at(first));
+      best_block = (kGreatest ? key >= best_key : key < best_key) ? first : best_block;
+      best_key = kGreatest ? std::max(key, best_key) : std::min(key, best_key);
+    }
+    return best_block + PositionOf(best_key, block_at(best_block));
+  }
+
+ private:
+  HWY_INLINE Vec<T> KeysAt(Span span, int64_t i) const {
+    return key_of_(LoadAt(Tag<T>(), span.data + i * sizeof(T)));
+  }
+
+  // Any NaN gives the least key of a NaN.
+  HWY_INLINE int64_t BestKey(Span span) const {
+    const auto better = [](auto a, auto b) TEGULA_SIMD_LAMBDA {
+      return kGreatest ? hn::Max(a, b) : hn::Min(a, b);
+    };
+    constexpr int64_t kN = kLanes<T>;
+    Vec<T> best = KeysAt(span, span.count - kN);
+    int64_t i = 0;
+    for (; i + 4 * kN <= span.count; i += 4 * kN) {
+      PrefetchStream<4 * kVectorBytes>(span.data + i * sizeof(T));
+      best = better(best, better(better(KeysAt(span, i), KeysAt(span, i + kN)),
+                                 better(KeysAt(span, i + 2 * kN), KeysAt(span, i + 3 * kN))));
+    }
+    for (; i + kN < span.count; i += kN) best = better(best, KeysAt(span, i));
+    return std::min<int64_t>(FoldLanes(best, better), first_nan_);
+  }
+
+  // No key is better than `key`, so one comparison finds its ties, NaNs included. Every vector is
+  // visited, the wanted end last: a branch out of the loop would be mispredicted in every span.
+  HWY_INLINE int64_t PositionOf(int64_t key, Span span) const {
+    const Tag<T> d;
+    if (!kGreatest && key == first_nan_) return 0;
+    const Vec<T> best = Splat<T>(key);
+    const int64_t last = span.count - kLanes<T>;
+    uint64_t found_ties = 0;
+    int64_t found_at = 0;
+    for (int64_t next = 0; next < span.count; next += kLanes<T>) {
+      const int64_t at = kGreatest ? std::min(next, last) : std::max<int64_t>(last - next, 0);
+      const uint64_t ties = MaskBits(
+          d, kGreatest ? hn::Not(hn::Lt(KeysAt(span, at), best)) : hn::Eq(KeysAt(span, at), best));
+      const int64_t keep = -static_cast<int64_t>(ties == 0);
+      found_ties = ties | (found_ties & keep);
+      found_at = at ^ ((at ^ found_at) & keep);
+    }
+    return found_at +
+           (kGreatest ? 63 - std::countl_zero(found_ties) : std::countr_zero(found_ties));
+  }
+
+  VectorKeys<T> key_of_;
+  int64_t first_nan_;
+};
+
+template <class T, bool kGreatest>
+void FindExtremesOf(const RotatedKeys& keys, Span first, int64_t pitch, int64_t count,
+                    int64_t* indices) {
+  const ExtremeFinder<T, kGreatest> finder(keys);
+  for (int64_t i = 0; i < count; ++i)
+    indices[i] = finder.Find({first.data + i * pitch, first.count});
+}
+
+}  // namespace
+
+void FindExtremes(const RotatedKeys& keys, Span first, int64_t pitch, int64_t count, bool greatest,
+                  int64_t* indices) {
+  WithWidth(keys.size, [&]<class T>(T) {
+    (greatest ? FindExtremesOf<T, true> : FindExtremesOf<T, false>)(keys, first, pitch, count,
+                                                                    indices);
+  });
+}
+
+}  // namespace tegula::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tegula::cpu {
+
+HWY_EXPORT(FindExtremes);
+
+void FindExtremes(const RotatedKeys& keys, Span first, int64_t pitch, int64_t count, bool greatest,
+                  int64_t* indices) {
+  HWY_DYNAMIC_DISPATCH(FindExtremes)(keys, first, pitch, count, greatest, indices);
+}
+
+}  // namespace tegula::cpu
+#endif
