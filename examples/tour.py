@@ -1,4 +1,4 @@
-"""Exact medians and k-th values on built-in data, checked by a stable sort and timed beside NumPy."""
+"""Exact medians and k-th values on built-in data, checked by a sort and timed beside NumPy."""
 
 from __future__ import annotations
 

@@ -48,6 +48,8 @@ class SliceGroup {
 
   void Answer(int64_t slice, int64_t index) const {
     const SelectProblem& problem = job_.problem;
+    // A search that reads the input twice finds nothing if another thread has changed it meanwhile.
+    index = std::clamp<int64_t>(index, 0, problem.slice_length - 1);
     problem.indices[Output(slice)] = index;
     WithWidth(problem.element_size, [&](auto zero) {
       std::memcpy(problem.values + Output(slice) * sizeof zero, Element(slice, index), sizeof zero);
