@@ -1,0 +1,14 @@
+// Stands in for the kernels in a build without CUDA.
+#include "hans/backends.h"
+#include "runtime/cuda.h"
+
+namespace tegula::hans::cuda {
+
+using tegula::cuda::FailNotBuilt;
+
+void Gather(const Input&, const Axes&, std::byte*, const Context&) { FailNotBuilt(kEncodeCall); }
+void ClearPdf(std::span<int32_t>, const Context&) { FailNotBuilt(kEncodeCall); }
+void Encode(const EncodeProblem&, const Place&, const Context&) { FailNotBuilt(kEncodeCall); }
+void Decode(const DecodeProblem&, const Context&) { FailNotBuilt(kDecodeCall); }
+
+}  // namespace tegula::hans::cuda
