@@ -1,1 +1,9 @@
-target_sources(tegula PRIVATE cpu/gather.cc cpu/transpose.cc)
+target_sources(tegula PRIVATE
+  cpu/gather.cc
+  cpu/reader.cc
+  cpu/shuffle.cc
+  cpu/shuffle_program.cc
+  cpu/transpose.cc
+  plan.cc
+  strided.cc
+)

@@ -8,11 +8,23 @@
 
 namespace tegula::cpu {
 
+// How far `address` is from the next multiple of `alignment`, a power of two.
+inline int64_t BytesToBoundary(const void* address, int64_t alignment) {
+  return -reinterpret_cast<intptr_t>(address) & (alignment - 1);
+}
+
+inline constexpr int64_t kMaxTransposedSize = 256;
+
+// Whether a transposition fetches the rows below a narrow source early, for the call that follows.
+enum class Prefetch { kNone, kNextRows };
+
+// Elements may also have any power of two of bytes up to kMaxTransposedSize.
 // Row r of the source starts at from + r * from_stride and holds `columns` adjacent elements.
 // Column c is written as `rows` adjacent elements at to + c * to_stride. Strides count bytes.
 // Bytes that lie between the rows of a narrow source may be read too.
 void Transpose(int64_t element_size, const std::byte* from, int64_t from_stride, int64_t rows,
-               int64_t columns, std::byte* to, int64_t to_stride);
+               int64_t columns, std::byte* to, int64_t to_stride,
+               Prefetch prefetch = Prefetch::kNextRows);
 
 // Writes steps [first, first + count) of the walk of `axes` from `from` as adjacent elements.
 void GatherRange(int64_t element_size, const std::byte* from, const Axes& axes, int64_t first,

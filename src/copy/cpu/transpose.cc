@@ -15,16 +15,38 @@ namespace {
 constexpr int64_t kPrefetchRows = 32;
 constexpr int64_t kMaxPrefetchedRowBytes = 512;
 
+// Source and destination of a transposition, as copy.h describes them.
+struct Matrix {
+  const std::byte* from;
+  int64_t from_stride;
+  int64_t rows;
+  int64_t columns;
+  std::byte* to;
+  int64_t to_stride;
+  bool prefetch;
+};
+
+// Moves the elements from `first_row` and `first_column` on, one at a time.
+template <int64_t kSize>
+void TransposeRest(Matrix m, int64_t first_row, int64_t first_column) {
+  if (first_row == m.rows) return;
+  for (int64_t c = first_column; c < m.columns; ++c) {
+    for (int64_t r = first_row; r < m.rows; ++r) {
+      std::memcpy(m.to + c * m.to_stride + r * kSize, m.from + r * m.from_stride + c * kSize,
+                  kSize);
+    }
+  }
+}
+
 // Reads 16 bytes from each of a vector's worth of rows, and writes the first `columns` columns.
-template <class T>
-HWY_INLINE void TransposeTile(const std::byte* from, int64_t from_stride, int64_t columns,
+template <class D>
+HWY_INLINE void TransposeTile(D d, const std::byte* from, int64_t from_stride, int64_t columns,
                               std::byte* to, int64_t to_stride) {
-  constexpr int64_t kSide = 16 / sizeof(T);
-  Vec<T> tile[kSide];
+  constexpr int64_t kSide = 16 / sizeof(hn::TFromD<D>);
+  hn::Vec<D> tile[kSide];
   TEGULA_UNROLL
   for (int64_t i = 0; i < kSide; ++i) {
-    tile[i] =
-        LoadBlocks(Tag<T>(), [&](int block) { return from + (block * kSide + i) * from_stride; });
+    tile[i] = LoadBlocks(d, [&](int block) { return from + (block * kSide + i) * from_stride; });
   }
   TransposeBlocks(tile);
   TEGULA_UNROLL
@@ -39,33 +61,93 @@ int64_t RowsSafeToLoad(int64_t rows, int64_t row_bytes, int64_t stride) {
   return stride > 0 ? rows - DivCeil(16 - row_bytes, stride) : 0;
 }
 
-template <class T>
-void TransposeOf(const std::byte* from, int64_t from_stride, int64_t rows, int64_t columns,
-                 std::byte* to, int64_t to_stride) {
-  constexpr int64_t kSize = sizeof(T);
-  const int64_t row_bytes = columns * kSize;
-  const int64_t width = std::min(columns, 16 / kSize);
-  const int64_t safe_rows = RowsSafeToLoad(rows, row_bytes, from_stride);
-  const int64_t tiled_rows = safe_rows < kLanes<T> ? 0 : safe_rows;
-  const bool prefetch = std::abs(from_stride) >= kCacheLine && row_bytes <= kMaxPrefetchedRowBytes;
+// Uses the widest vector, up to `d`, that the rows fill.
+template <class D>
+void TransposeTiles(D d, Matrix m) {
+  constexpr int64_t kSize = sizeof(hn::TFromD<D>);
+  constexpr int64_t kRows = hn::MaxLanes(D());
+  const int64_t row_bytes = m.columns * kSize;
+  const int64_t tiled_rows = RowsSafeToLoad(m.rows, row_bytes, m.from_stride);
+  if (tiled_rows < kRows) {
+    if constexpr (kRows * kSize > 16) return TransposeTiles(hn::Half<D>(), m);
+    return TransposeRest<kSize>(m, 0, 0);
+  }
+  const int64_t width = std::min(m.columns, 16 / kSize);
+  const bool prefetch =
+      std::abs(m.from_stride) >= kCacheLine && row_bytes <= kMaxPrefetchedRowBytes && m.prefetch;
 
   // The last tile in each direction overlaps the one before it.
-  for (int64_t next_row = 0; next_row < tiled_rows; next_row += kLanes<T>) {
-    const int64_t r = std::min(next_row, tiled_rows - kLanes<T>);
-    for (int64_t i = 0; prefetch && i < kLanes<T>; ++i) {
-      const int64_t ahead = (r + i + std::max(kPrefetchRows, kLanes<T>)) * from_stride;
-      for (int64_t at = 0; at < row_bytes; at += kCacheLine) PrefetchAt(from, ahead + at);
-      PrefetchAt(from, ahead + row_bytes - 1);
+  for (int64_t next_row = 0; next_row < tiled_rows; next_row += kRows) {
+    const int64_t r = std::min(next_row, tiled_rows - kRows);
+    for (int64_t i = 0; prefetch && i < kRows; ++i) {
+      const int64_t ahead = (r + i + std::max(kPrefetchRows, kRows)) * m.from_stride;
+      for (int64_t at = 0; at < row_bytes; at += kCacheLine) PrefetchAt(m.from, ahead + at);
+      PrefetchAt(m.from, ahead + row_bytes - 1);
     }
-    for (int64_t next_column = 0; next_column < columns; next_column += width) {
-      const int64_t c = std::min(next_column, columns - width);
-      TransposeTile<T>(from + r * from_stride + c * kSize, from_stride, width,
-                       to + c * to_stride + r * kSize, to_stride);
+    for (int64_t next_column = 0; next_column < m.columns; next_column += width) {
+      const int64_t c = std::min(next_column, m.columns - width);
+      TransposeTile(d, m.from + r * m.from_stride + c * kSize, m.from_stride, width,
+                    m.to + c * m.to_stride + r * kSize, m.to_stride);
     }
   }
-  for (int64_t c = 0; c < columns; ++c) {
-    for (int64_t r = tiled_rows; r < rows; ++r) {
-      std::memcpy(to + c * to_stride + r * kSize, from + r * from_stride + c * kSize, kSize);
+  TransposeRest<kSize>(m, tiled_rows, 0);
+}
+
+// Riffles kCount 16-byte vectors, which lie `pitch` apart on each side.
+template <class T, size_t kCount, int kRounds>
+HWY_INLINE void RiffleVectors(const std::byte* from, int64_t from_pitch, std::byte* to,
+                              int64_t to_pitch) {
+  const hn::Full128<T> d;
+  hn::Vec<hn::Full128<T>> vectors[kCount];
+  TEGULA_UNROLL
+  for (int64_t i = 0; i < int64_t{kCount}; ++i) vectors[i] = LoadAt(d, from + i * from_pitch);
+  Riffle<kRounds>(vectors);
+  TEGULA_UNROLL
+  for (int64_t i = 0; i < int64_t{kCount}; ++i) StoreAt(vectors[i], to + i * to_pitch);
+}
+
+// Takes over where one side is gapless and has 2, 4 or 8 elements to a row, too few for a tile.
+// Each riffle rotates the bits of an element's index by one, and a transposition is such a
+// rotation.
+template <class T, size_t kCount = 2>
+void TransposeElements(Matrix m) {
+  constexpr int64_t kSize = sizeof(T);
+  constexpr size_t kSide = 16 / kSize;
+  constexpr int64_t kRowBytes = kCount * kSize;
+  if constexpr (kCount >= kSide) {
+    TransposeTiles(Tag<T>(), m);
+  } else if (m.rows == kCount && m.to_stride == kRowBytes) {
+    const int64_t whole = m.columns / kSide * kSide;
+    for (int64_t c = 0; c < whole; c += kSide) {
+      RiffleVectors<T, kCount, std::countr_zero(kCount)>(m.from + c * kSize, m.from_stride,
+                                                         m.to + c * kRowBytes, 16);
+    }
+    TransposeRest<kSize>(m, 0, whole);
+  } else if (m.columns == kCount && m.from_stride == kRowBytes) {
+    const int64_t whole = m.rows / kSide * kSide;
+    for (int64_t r = 0; r < whole; r += kSide) {
+      RiffleVectors<T, kCount, std::countr_zero(kSide)>(m.from + r * kRowBytes, 16,
+                                                        m.to + r * kSize, m.to_stride);
+    }
+    TransposeRest<kSize>(m, whole, 0);
+  } else {
+    TransposeElements<T, 2 * kCount>(m);
+  }
+}
+
+// Elements of 16 bytes or more need no shuffle.
+template <int64_t kSize = 16>
+void TransposeWide(int64_t element_size, Matrix m) {
+  if constexpr (kSize < kMaxTransposedSize) {
+    if (element_size > kSize) return TransposeWide<2 * kSize>(element_size, m);
+  }
+  const hn::CappedTag<uint8_t, kSize> d;
+  for (int64_t r = 0; r < m.rows; ++r) {
+    const std::byte* from = m.from + r * m.from_stride;
+    std::byte* to = m.to + r * kSize;
+#pragma GCC unroll 4
+    for (int64_t c = 0; c < m.columns; ++c, from += kSize, to += m.to_stride) {
+      for (int64_t i = 0; i < kSize; i += hn::MaxLanes(d)) StoreAt(LoadAt(d, from + i), to + i);
     }
   }
 }
@@ -73,9 +155,12 @@ void TransposeOf(const std::byte* from, int64_t from_stride, int64_t rows, int64
 }  // namespace
 
 void Transpose(int64_t element_size, const std::byte* from, int64_t from_stride, int64_t rows,
-               int64_t columns, std::byte* to, int64_t to_stride) {
-  WithWidth(element_size,
-            [&]<class T>(T) { TransposeOf<T>(from, from_stride, rows, columns, to, to_stride); });
+               int64_t columns, std::byte* to, int64_t to_stride, Prefetch prefetch) {
+  if (rows == 0 || columns == 0) return;
+  const Matrix matrix{
+      from, from_stride, rows, columns, to, to_stride, prefetch == Prefetch::kNextRows};
+  if (element_size >= 16) return TransposeWide(element_size, matrix);
+  WithWidth(element_size, [&]<class T>(T) { TransposeElements<T>(matrix); });
 }
 
 }  // namespace tegula::cpu::HWY_NAMESPACE
@@ -87,8 +172,9 @@ namespace tegula::cpu {
 HWY_EXPORT(Transpose);
 
 void Transpose(int64_t element_size, const std::byte* from, int64_t from_stride, int64_t rows,
-               int64_t columns, std::byte* to, int64_t to_stride) {
-  HWY_DYNAMIC_DISPATCH(Transpose)(element_size, from, from_stride, rows, columns, to, to_stride);
+               int64_t columns, std::byte* to, int64_t to_stride, Prefetch prefetch) {
+  HWY_DYNAMIC_DISPATCH(Transpose)
+  (element_size, from, from_stride, rows, columns, to, to_stride, prefetch);
 }
 
 }  // namespace tegula::cpu

@@ -1,0 +1,54 @@
+#include "copy/plan.h"
+
+#include <algorithm>
+
+#include "core/message.h"
+
+namespace tegula {
+namespace {
+
+constexpr std::string_view kCached = "cached";
+constexpr std::string_view kStreamed = "streamed";
+constexpr std::string_view kDirect = "direct";
+
+// Measured on a Zen 5 with 32 MiB of L3, cached against streamed stores: a fill of 16 MiB runs at
+// 70 and 32 GB/s, and a copy of 16 MiB, which has twice the traffic, at 13 and 26 GB/s.
+constexpr int64_t kMinStreamedTraffic = 24 << 20;
+
+// About 10 us of work, which is what waking a thread costs.
+constexpr int64_t kMinTrafficPerThread = 1 << 20;
+
+}  // namespace
+
+MovePlan PlanMove(std::string_view call, std::string_view method, const Dims& extents,
+                  const Traffic& traffic, const Context& context) {
+  MovePlan plan{kDirect, method, extents, traffic.read, traffic.written, kMoveBlockThreads};
+  const bool can_stream = context.device == Device::kCpu && traffic.can_stream;
+  const int64_t bytes = traffic.read + traffic.written;
+  if (context.device == Device::kCpu) {
+    plan.route = kCached;
+    plan.threads =
+        static_cast<int>(std::clamp<int64_t>(bytes / kMinTrafficPerThread, 1, GetNumThreads()));
+  }
+  if (can_stream &&
+      (context.route.empty() ? bytes >= kMinStreamedTraffic : context.route == kStreamed)) {
+    plan.route = kStreamed;
+  }
+  if (!context.route.empty() && context.route != plan.route) {
+    Fail(call, "route ", context.route, " cannot serve this call; use ", plan.route,
+         can_stream ? " or streamed" : "");
+  }
+  return plan;
+}
+
+Stores StoresOf(const MovePlan& plan) {
+  return plan.route == kStreamed ? Stores::kStreamed : Stores::kCached;
+}
+
+Dims ExtentsOf(const Axes& axes) {
+  Dims extents;
+  for (int i = 0; i < axes.rank(); ++i) extents.push_back(axes[i].extent);
+  return extents;
+}
+
+}  // namespace tegula

@@ -1,0 +1,31 @@
+// The decisions that masks, broadcast and layouts share: the route and the threads.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "core/axes.h"
+#include "tegula/move_plan.h"
+#include "tegula/runtime.h"
+
+namespace tegula {
+
+inline constexpr int kMoveBlockThreads = 256;  // On CUDA.
+
+// How a CPU kernel writes its output.
+enum class Stores { kCached, kStreamed };
+
+struct Traffic {
+  int64_t read = 0;
+  int64_t written = 0;
+  bool can_stream = true;
+};
+
+// Throws if `context.route` cannot serve the call.
+MovePlan PlanMove(std::string_view call, std::string_view method, const Dims& extents,
+                  const Traffic& traffic, const Context& context);
+
+Stores StoresOf(const MovePlan& plan);
+Dims ExtentsOf(const Axes& axes);
+
+}  // namespace tegula
