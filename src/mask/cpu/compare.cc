@@ -1,0 +1,131 @@
+// Compares elements into flat bits.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "mask/cpu/compare.cc"
+#include <hwy/foreach_target.h>  // Must precede highway.h.
+#include <hwy/highway.h>
+
+#include <limits>
+
+#include "mask/cpu/kernels.h"
+#include "runtime/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tegula::cpu::HWY_NAMESPACE {
+namespace {
+
+constexpr int64_t kPrefetchBytes = 4096;
+
+// The bits of `test`, which takes a vector from each input, over one block.
+template <class T, class Test, class... Inputs>
+HWY_INLINE uint64_t TestBlock(const Test& test, Inputs... inputs) {
+  const Tag<T> d;
+  uint64_t word = 0;
+#pragma GCC unroll 8
+  for (int64_t i = 0; i < kBlock; i += kLanes<T>) {
+    const int64_t at = i * sizeof(T);
+    if (at % kCacheLine == 0) (PrefetchAt(inputs, at + kPrefetchBytes), ...);
+    word |= MaskBits(d, test(LoadAt(d, inputs + at)...)) << i;
+  }
+  return word;
+}
+
+template <class T, class Test, class... Inputs>
+HWY_INLINE void TestAll(const Test& test, bool invert, int64_t count, std::byte* HWY_RESTRICT bits,
+                        Inputs... inputs) {
+  const Tag<T> d;
+  const uint64_t toggle = invert ? ~uint64_t{0} : 0;
+  int64_t done = 0;
+  for (; done + kBlock <= count; done += kBlock, bits += sizeof(uint64_t)) {
+    const uint64_t word = TestBlock<T>(test, inputs + done * sizeof(T)...) ^ toggle;
+    std::memcpy(bits, &word, sizeof word);
+  }
+  const int64_t rest = count - done;
+  if (rest == 0) return;
+  uint64_t word = 0;
+  for (int64_t i = 0; i < rest; i += kLanes<T>) {
+    const int64_t lanes = std::min(kLanes<T>, rest - i);
+    word |= MaskBits(d, test(LoadFirst(d, inputs + (done + i) * sizeof(T), lanes, hn::Zero(d))...))
+            << i;
+  }
+  word = (word ^ toggle) & ((uint64_t{1} << rest) - 1);
+  for (int64_t i = 0; i < rest; i += 8) *bits++ = static_cast<std::byte>(word >> i);
+}
+
+template <class T>
+void TestRangeOf(const RangeTest& test, const std::byte* input, int64_t count, std::byte* bits) {
+  // Toggling the top bit of both sides makes the unsigned comparison a signed one.
+  constexpr auto kTop = static_cast<uint64_t>(std::numeric_limits<T>::min());
+  const Tag<T> d;
+  const auto fold = hn::Set(d, static_cast<T>(test.fold));
+  const auto low = hn::Set(d, static_cast<T>(test.low ^ kTop));
+  const auto span = hn::Set(d, static_cast<T>(test.span ^ kTop));
+  const auto outside = [&](Vec<T> v) TEGULA_SIMD_LAMBDA {
+    return hn::Gt(hn::Sub(hn::Xor(v, hn::And(hn::BroadcastSignBit(v), fold)), low), span);
+  };
+  TestAll<T>(outside, !test.invert, count, bits, input);
+}
+
+template <class T>
+void TestPairsOf(const TotalOrder& order, const PairTest& test, const std::byte* left,
+                 const std::byte* right, int64_t count, std::byte* bits) {
+  constexpr auto kTop = static_cast<uint64_t>(std::numeric_limits<T>::min());
+  const Tag<T> d;
+  if (test.greater) std::swap(left, right);
+  const auto if_less = hn::FirstN(d, test.less || test.greater ? kLanes<T> : 0);
+  const auto if_equal = hn::FirstN(d, test.equal ? kLanes<T> : 0);
+  const auto passes = [&](Vec<T> a, Vec<T> b) TEGULA_SIMD_LAMBDA {
+    return hn::Or(hn::And(hn::Lt(a, b), if_less), hn::And(hn::Eq(a, b), if_equal));
+  };
+  if (!order.IsFloat()) {
+    const auto flip = hn::Set(d, static_cast<T>(order.flip ^ kTop));
+    const auto integers = [&](Vec<T> a, Vec<T> b) TEGULA_SIMD_LAMBDA {
+      return passes(hn::Xor(a, flip), hn::Xor(b, flip));
+    };
+    return TestAll<T>(integers, test.invert, count, bits, left, right);
+  }
+  const auto fold = hn::Set(d, static_cast<T>(order.fold));
+  const auto max_magnitude = hn::Set(d, static_cast<T>(order.max_magnitude));
+  const auto signed_value = [&](Vec<T> v) TEGULA_SIMD_LAMBDA {
+    return hn::IfThenElse(hn::Lt(v, hn::Zero(d)), hn::Neg(hn::And(v, fold)), v);
+  };
+  const auto floats = [&](Vec<T> a, Vec<T> b) TEGULA_SIMD_LAMBDA {
+    const auto nan = hn::Gt(hn::Max(hn::And(a, fold), hn::And(b, fold)), max_magnitude);
+    return hn::AndNot(nan, passes(signed_value(a), signed_value(b)));
+  };
+  TestAll<T>(floats, test.invert, count, bits, left, right);
+}
+
+}  // namespace
+
+void TestRange(int64_t element_size, const RangeTest& test, const std::byte* input, int64_t count,
+               std::byte* bits) {
+  WithWidth(element_size, [&]<class T>(T) { TestRangeOf<T>(test, input, count, bits); });
+}
+
+void TestPairs(int64_t element_size, const TotalOrder& order, const PairTest& test,
+               const std::byte* left, const std::byte* right, int64_t count, std::byte* bits) {
+  WithWidth(element_size,
+            [&]<class T>(T) { TestPairsOf<T>(order, test, left, right, count, bits); });
+}
+
+}  // namespace tegula::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tegula::cpu {
+
+HWY_EXPORT(TestRange);
+HWY_EXPORT(TestPairs);
+
+void TestRange(int64_t element_size, const RangeTest& test, const std::byte* input, int64_t count,
+               std::byte* bits) {
+  HWY_DYNAMIC_DISPATCH(TestRange)(element_size, test, input, count, bits);
+}
+
+void TestPairs(int64_t element_size, const TotalOrder& order, const PairTest& test,
+               const std::byte* left, const std::byte* right, int64_t count, std::byte* bits) {
+  HWY_DYNAMIC_DISPATCH(TestPairs)(element_size, order, test, left, right, count, bits);
+}
+
+}  // namespace tegula::cpu
+#endif
