@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import operator
-from typing import SupportsIndex
+from collections.abc import Iterable
+from typing import SupportsIndex, cast
 
 import numpy as np
 
 from . import _core
 from ._core import Device, DType
+
+ShapeLike = Iterable[SupportsIndex] | SupportsIndex
 
 
 def integer(call: str, name: str, value: SupportsIndex) -> int:
@@ -20,6 +23,21 @@ def integer(call: str, name: str, value: SupportsIndex) -> int:
     if not -(2**63) <= value < 2**63:
         raise ValueError(f"{call}: {name} is {value}; pass an integer that fits in 64 bits")
     return value
+
+
+def optional_integer(call: str, name: str, value: SupportsIndex | None) -> int | None:
+    return None if value is None else integer(call, name, value)
+
+
+def shape_of(call: str, shape: ShapeLike) -> tuple[int, ...]:
+    """Takes a sequence of extents or, as NumPy does, a single one."""
+    if isinstance(shape, tuple) or (isinstance(shape, Iterable) and getattr(shape, "ndim", 1)):
+        extents = tuple([integer(call, "an extent", extent) for extent in shape])
+    else:
+        extents = (integer(call, "shape", cast(SupportsIndex, shape)),)
+    if extents and min(extents) < 0:
+        raise ValueError(f"{call}: shape is {extents}; pass extents of 0 or more")
+    return extents
 
 
 def dtype_of(dtype: object) -> DType:

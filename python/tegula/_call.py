@@ -1,0 +1,57 @@
+"""The steps around a call that writes one array: device, operands, and a new or given output."""
+
+from __future__ import annotations
+
+from . import _core
+from ._core import DType, View
+from ._frameworks import CPU, Array, Shape, check_same_device, framework_of
+
+
+class Call:
+    """A call named `name` that runs where `x` lies, and returns the array type of `x`."""
+
+    __slots__ = ("context", "framework", "name", "x")
+
+    def __init__(self, name: str, x: Array) -> None:
+        self.name = name
+        self.x = x
+        self.framework = framework_of(x)
+        self.context = self.framework.context(x)
+
+    def operand(self, name: str, array: Array) -> View:
+        framework = framework_of(array)
+        if self.context is not CPU or framework.card(array) is not None:
+            check_same_device(self.name, name, array, self.x)
+        return framework.view(array)
+
+    def refuse_gradient(self, name: str, array: Array) -> None:
+        """For an array whose values reach the result, which would silently lose its gradient."""
+        if framework_of(array).tracks_gradient(array):
+            raise ValueError(
+                f"{self.name}: {name} requires grad, but no gradient flows through this call; "
+                f"pass {name}.detach(), or call it under torch.no_grad()"
+            )
+
+    def new_output(self, shape: Shape, dtype: DType) -> tuple[Array, View]:
+        output, view = self.framework.empty(self.x, shape, dtype)
+        if self.context is CPU:
+            _core.advise_huge_pages(view)
+        return output, view
+
+    def given_output(self, out: Array, shape: Shape | None = None) -> View:
+        """Describes `out`. Its shape is checked here only if the kernel's entry cannot know it."""
+        framework = framework_of(out)
+        if self.context is not CPU or framework.card(out) is not None:
+            check_same_device(self.name, "out", out, self.x)
+        view = framework.output_view(out)
+        if shape is not None and view.shape != shape:
+            raise ValueError(f"{self.name}: out has shape {view.shape}; pass shape {shape}")
+        return view
+
+    def output(self, out: Array | None, shape: Shape, dtype: DType) -> tuple[Array, View]:
+        if out is None:
+            return self.new_output(shape, dtype)
+        return out, self.given_output(out, shape)
+
+    def result(self, output: Array, out: Array | None) -> Array:
+        return self.framework.result(self.x, output) if out is None else out

@@ -1,0 +1,63 @@
+"""Hands Python's numbers to the extension module, which takes 64-bit integers and floats."""
+
+from __future__ import annotations
+
+import math
+import sys
+from decimal import Decimal
+from fractions import Fraction
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+_SCALARS = (int, float, np.generic, Number)  # The abstract class is slow, so it comes last.
+_INTEGERS = range(-(2**63), 2**64)
+
+# For a number that no dtype holds: the test against the largest below it that gives the same bits.
+_TESTS_OF_FLOOR = {"<": "<=", "<=": "<=", ">": ">", ">=": ">"}
+
+
+def is_scalar(value: object) -> bool:
+    return isinstance(value, _SCALARS)
+
+
+def exact_value(call: str, value: Any) -> int | float | Fraction:
+    """An int of 64 bits or a float where one equals `value`, and otherwise a Fraction."""
+    if type(value) is float or (type(value) is int and value in _INTEGERS):
+        return value
+    if isinstance(value, np.generic) and not isinstance(value, np.longdouble):
+        value = value.item() if value.dtype.kind not in "mM" else value
+    if isinstance(value, float):
+        return float(value)
+    if not hasattr(value, "as_integer_ratio"):
+        raise TypeError(f"{call}: the scalar is {value!r}; pass a real number")
+    if isinstance(value, Decimal) and value.is_finite() and abs(value.adjusted()) > 400 and value:
+        # Beyond every dtype either way, and its ratio could have billions of digits.
+        value = Decimal((value.is_signed(), (1,), 400 if value.adjusted() > 0 else -400))
+    try:
+        ratio = Fraction(*value.as_integer_ratio())
+    except (OverflowError, ValueError):  # An infinity or a NaN.
+        return float(value)
+    if ratio.denominator == 1 and ratio.numerator in _INTEGERS:
+        return ratio.numerator
+    floor = _floor(ratio)
+    return floor if floor == ratio else ratio
+
+
+def equivalent_test(op: str, value: int | float | Fraction) -> tuple[str, int | float]:
+    """A comparison with an int or a float that is true of just the elements that this one is."""
+    if not isinstance(value, Fraction):
+        return op, value
+    return (_TESTS_OF_FLOOR[op], _floor(value)) if op in _TESTS_OF_FLOOR else (op, math.nan)
+
+
+def _floor(ratio: Fraction) -> int | float:
+    """The largest float or 64-bit integer that is at most `ratio`."""
+    if abs(ratio) > sys.float_info.max:
+        return sys.float_info.max if ratio > 0 else -math.inf
+    below = float(ratio)
+    if below > ratio:
+        below = math.nextafter(below, -math.inf)
+    whole = math.floor(ratio)
+    return whole if whole in _INTEGERS and whole > below else below
