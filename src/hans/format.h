@@ -91,7 +91,8 @@ TEGULA_HOST_DEVICE constexpr uint32_t NewestAtBottom(uint32_t words, int bits) {
 enum class Fault : int32_t { kNone, kRows, kWidth, kTrailer };
 
 TEGULA_HOST_DEVICE constexpr bool IsValidWidth(uint16_t width, bool slot_has_group) {
-  return slot_has_group ? static_cast<uint16_t>(width - 1) < kMaxWidth : width == 0;
+  const uint16_t least = slot_has_group ? 1 : 0;
+  return static_cast<uint16_t>(width - least) <= static_cast<uint16_t>(least * (kMaxWidth - 1));
 }
 
 // A flush leaves at least one bit, so a slot is empty only if it never had a group.

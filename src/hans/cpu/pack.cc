@@ -16,7 +16,10 @@ constexpr int kQuads = kVectorBytes / 4;
 
 struct TileRanks {
   alignas(64) uint8_t ranks[kSlots][kLanes];
-  alignas(64) uint32_t unions[kSlots * kQuads];  // A vector a group: the OR of its ranks.
+  alignas(64) uint8_t folded[kSlots][kVectorBytes];
+
+  // A vector for each group, with the OR of its ranks.
+  uint8_t* Union(int64_t slot) { return kGroupVectors == 1 ? ranks[slot] : folded[slot]; }
 };
 
 HWY_INLINE void KeepRanks(const GroupBytes& ranks, int slot, TileRanks& tile) {
@@ -24,27 +27,27 @@ HWY_INLINE void KeepRanks(const GroupBytes& ranks, int slot, TileRanks& tile) {
   TEGULA_UNROLL
   for (int i = 1; i < kGroupVectors; ++i) all = hn::Or(all, ranks[i]);
   StoreGroup(ranks, tile.ranks[slot]);
-  StoreAt(all, tile.unions + slot * kQuads);
+  if (kGroupVectors > 1) StoreAt(all, tile.Union(slot));
 }
 
 // Folds the unions of kGroups groups into one vector, in which each has an equal run of lanes.
 template <int kGroups>
-HWY_INLINE simd::Vec<uint32_t> FoldUnions(const uint32_t* unions) {
+HWY_INLINE simd::Vec<uint32_t> FoldUnions(const uint8_t* unions) {
   if constexpr (kGroups == 1) {
-    return hn::Load(d32, unions);
+    return hn::BitCast(d32, LoadBytes(unions));
   } else {
     const auto low = FoldUnions<kGroups / 2>(unions);
-    const auto high = FoldUnions<kGroups / 2>(unions + kGroups / 2 * kQuads);
+    const auto high = FoldUnions<kGroups / 2>(unions + kGroups / 2 * kVectorBytes);
     return hn::Or(hn::ConcatEven(d32, high, low), hn::ConcatOdd(d32, high, low));
   }
 }
 
-HWY_INLINE SlotBytes WidthsOf(const TileRanks& tile, int64_t groups) {
+HWY_INLINE SlotBytes WidthsOf(TileRanks& tile, int64_t groups) {
   const simd::Tag<int32_t> di;
   const hn::Rebind<uint8_t, decltype(di)> narrow;
   SlotBytes widths;
   for (int slot = 0; slot < kSlots; slot += kQuads) {
-    auto all = FoldUnions<kQuads>(tile.unions + slot * kQuads);
+    auto all = FoldUnions<kQuads>(tile.Union(slot));
     all = hn::Or(all, hn::ShiftRight<16>(all));
     all = hn::And(hn::Or(all, hn::ShiftRight<8>(all)), hn::Set(d32, 0xFF));
     // The bit length of a number is its exponent as a float, less 126.
@@ -65,7 +68,11 @@ HWY_INLINE SlotBytes RankTile(const EncodeJob& job, const std::byte* elements, i
   const bool stream = job.bypass_cache && CanStream(mantissa);
   for (int slot = 0; slot < groups; ++slot) {
     const std::byte* const group = elements + slot * kGroupBytes;
-    Prefetch<kGroupBytes>(group, kSlots * kGroupBytes);
+    if (mantissa == nullptr) {
+      Prefetch<kGroupBytes>(group, kSlots * kGroupBytes);
+    } else {  // PackTile asks for the other half, so that memory is busy throughout.
+      Prefetch<kGroupBytes / 2>(elements, (2 * kSlots + slot) * kGroupBytes / 2);
+    }
     GroupBytes ranks;
     LoadSymbols<kSize>(group, ranks);
     if (mantissa != nullptr) {
@@ -75,7 +82,7 @@ HWY_INLINE SlotBytes RankTile(const EncodeJob& job, const std::byte* elements, i
     KeepRanks(ranks, slot, tile);
   }
   for (int64_t slot = groups; slot < kSlots; ++slot) {
-    StoreAt(hn::Zero(d8), tile.unions + slot * kQuads);
+    StoreAt(hn::Zero(d8), tile.Union(slot));
   }
   const SlotBytes widths = WidthsOf(tile, groups);
   if (!RankLookup::kSkipsRareSymbols || job.table.common_pages == RankTable::kPages) return widths;
@@ -95,15 +102,24 @@ HWY_INLINE SlotBytes RankTile(const EncodeJob& job, const std::byte* elements, i
 }
 
 // Writes the tile's rows. Shifts are multiplications, whose high half is what a flush keeps.
-HWY_INLINE void PackTile(const TileRanks& tile, const TileStep& step, int64_t groups,
+template <int kSize>
+HWY_INLINE void PackTile(const std::byte* elements, const TileRanks& tile, const TileStep& step, int64_t groups,
                          std::byte* row, SlotState& state) {
+  constexpr int kGroupBytes = kLanes * kSize;
   constexpr int kWords = kVectorBytes / 2;
   constexpr int kRowsAhead = 32;
   const hn::Rebind<uint8_t, decltype(d16)> narrow;
-  for (int slot = 0; slot < groups; ++slot) {
+  // In a register, so that no store's address waits for a load.
+  uint64_t flushes = 0;
+  TEGULA_UNROLL
+  for (int slot = 0; slot < kSlots; slot += kVectorBytes) {
+    flushes |= simd::MaskBits(d8, hn::Ne(LoadBytes(&step.flushes[slot]), hn::Zero(d8))) << slot;
+  }
+  for (int slot = 0; slot < groups; ++slot, flushes >>= 1) {
+    Prefetch<kGroupBytes / 2>(elements, (3 * kSlots + slot) * kGroupBytes / 2);
     const Words scale = hn::Set(d16, 1 << step.widths[slot]);
     auto* const held = reinterpret_cast<std::byte*>(state.held[slot]);
-    std::byte* const newest_to = PickAddress(step.flushes[slot], row, held);
+    std::byte* const newest_to = PickAddress(flushes & 1, row, held);
     TEGULA_UNROLL
     for (int lane = 0; lane < kLanes; lane += kWords) {
       const Words before = LoadWords(held + lane * 2);
@@ -112,7 +128,7 @@ HWY_INLINE void PackTile(const TileRanks& tile, const TileStep& step, int64_t gr
       StoreAt(hn::Or(hn::Mul(before, scale), ranks), newest_to + lane * 2);
     }
     Prefetch<kRowBytes>(row, kRowsAhead * kRowBytes);
-    row += step.flushes[slot] * kRowBytes;
+    row += (flushes & 1) * kRowBytes;
   }
   TEGULA_UNROLL
   for (int slot = 0; slot < kSlots; slot += kWords) {
@@ -139,12 +155,12 @@ Extent PackTilesOf(const EncodeJob& job, Run run, int64_t max_rows, std::byte* r
   for (int64_t index = 0; index < run.Tiles(); ++index) {
     const Run tile = run.Tile(index);
     std::byte* const mantissa = job.mantissa + tile.first * kLanes * (kSize - 1);
-    const SlotBytes widths =
-        RankTile<kSize>(job, edge.ToRead(job.input, tile), tile.groups, mantissa, ranks);
+    const std::byte* const elements = edge.ToRead(job.input, tile);
+    const SlotBytes widths = RankTile<kSize>(job, elements, tile.groups, mantissa, ranks);
     SlotBytes bits = state.bits;
     const TileStep step = StepForward(widths, bits);
     if (extent.rows + step.rows > max_rows) break;
-    PackTile(ranks, step, tile.groups, rows + extent.RowBytes(), state);
+    PackTile<kSize>(elements, ranks, step, tile.groups, rows + extent.RowBytes(), state);
     state.bits = bits;
     extent.groups += static_cast<int32_t>(tile.groups);
     extent.rows += step.rows;
