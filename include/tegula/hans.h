@@ -13,6 +13,7 @@
 #include <span>
 #include <string_view>
 
+#include "tegula/error.h"
 #include "tegula/runtime.h"
 #include "tegula/tensor.h"
 

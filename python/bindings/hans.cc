@@ -8,7 +8,6 @@
 #include <tuple>
 
 #include "bindings.h"
-#include "tegula/error.h"
 
 namespace tegula::python {
 namespace {

@@ -1,3 +1,3 @@
-target_sources(tegula PRIVATE hans.cc layout.cc ranks.cc)
+target_sources(tegula PRIVATE decode.cc encode.cc entry.cc layout.cc ranks.cc)
 add_subdirectory(cpu)
 add_subdirectory(cuda)

@@ -6,7 +6,6 @@
 #include <functional>
 #include <span>
 
-#include "core/axes.h"
 #include "hans/layout.h"
 #include "tegula/hans.h"
 
@@ -66,7 +65,6 @@ void Decode(const DecodeProblem& problem, const Context& context);
 
 namespace cuda {
 size_t WorkspaceBytes(int64_t groups);
-void Gather(const Input& from, const Axes& axes, std::byte* to, const Context& context);
 void ClearPdf(std::span<int32_t> pdf, const Context& context);
 void Encode(const EncodeProblem& problem, const Place& place, const Context& context);
 void Decode(const DecodeProblem& problem, const Context& context);

@@ -103,8 +103,8 @@ HWY_INLINE SlotBytes RankTile(const EncodeJob& job, const std::byte* elements, i
 
 // Writes the tile's rows. Shifts are multiplications, whose high half is what a flush keeps.
 template <int kSize>
-HWY_INLINE void PackTile(const std::byte* elements, const TileRanks& tile, const TileStep& step, int64_t groups,
-                         std::byte* row, SlotState& state) {
+HWY_INLINE void PackTile(const std::byte* elements, const TileRanks& tile, const TileStep& step,
+                         int64_t groups, std::byte* row, SlotState& state) {
   constexpr int kGroupBytes = kLanes * kSize;
   constexpr int kWords = kVectorBytes / 2;
   constexpr int kRowsAhead = 32;

@@ -287,19 +287,7 @@ void Write(const Queue& queue, const Work& work, const EncodeProblem& problem, c
                pdf);
 }
 
-__global__ void GatherElements(const Input from, const Axes axes, std::byte* to) {
-  const int64_t element = tegula::cuda::ThreadInGrid();
-  if (element >= from.count) return;
-  const std::byte* const bytes = from.data + axes.At(element).in;
-  for (int i = 0; i < from.size; ++i) to[element * from.size + i] = bytes[i];
-}
-
 }  // namespace
-
-void Gather(const Input& from, const Axes& axes, std::byte* to, const Context& context) {
-  Queue(kEncodeCall, context)
-      .Launch(GatherElements, {DivCeil(from.count, kTileThreads), kTileThreads}, from, axes, to);
-}
 
 void ClearPdf(std::span<int32_t> pdf, const Context& context) {
   Queue(kEncodeCall, context).Fill(pdf.data(), 0, pdf.size_bytes());

@@ -6,7 +6,6 @@ namespace tegula::hans::cuda {
 
 using tegula::cuda::FailNotBuilt;
 
-void Gather(const Input&, const Axes&, std::byte*, const Context&) { FailNotBuilt(kEncodeCall); }
 void ClearPdf(std::span<int32_t>, const Context&) { FailNotBuilt(kEncodeCall); }
 void Encode(const EncodeProblem&, const Place&, const Context&) { FailNotBuilt(kEncodeCall); }
 void Decode(const DecodeProblem&, const Context&) { FailNotBuilt(kDecodeCall); }

@@ -1,0 +1,48 @@
+# The fuzzers, for Clang. Each compiles only the sources that it reaches, to keep the build short.
+cmake_minimum_required(VERSION 3.25)
+project(tegula_fuzz LANGUAGES CXX)
+
+cmake_path(SET root NORMALIZE ${CMAKE_CURRENT_SOURCE_DIR}/../..)
+include(${root}/cmake/Dependencies.cmake)
+tegula_require(boost_context "apt install libboost-context-dev" CONFIG)
+
+set(CMAKE_CXX_STANDARD 20)
+include_directories(${root}/include ${root}/src ${root}/tests ${root}/tests/emulator/include)
+# The emulator looks for GCC's name for ASan, which Clang does not define.
+add_compile_definitions(TEGULA_VERSION="fuzz" __SANITIZE_ADDRESS__)
+add_compile_options(-O1 -gline-tables-only -fno-strict-aliasing -Wno-pass-failed
+                    -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
+# Traced comparisons feed addresses into the inputs, so that no two runs would be the same.
+add_compile_options(-fno-sanitize-coverage=trace-cmp)
+add_link_options(-fsanitize=fuzzer,address,undefined)
+
+# Sources are named from the project's root. CUDA kernels are compiled for the emulated warps.
+function(tegula_fuzz_sources target)
+  list(TRANSFORM ARGN PREPEND ${root})
+  set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CXX)
+  target_sources(${target} PRIVATE ${ARGN})
+  tegula_use_highway(${target})
+endfunction()
+
+add_library(fuzz_core STATIC)
+tegula_fuzz_sources(fuzz_core
+  src/core/checks.cc src/core/dtype.cc src/core/tensor.cc src/core/workspace.cc
+  src/runtime/cuda/stream.cu src/runtime/instruction_sets.cc src/runtime/threads.cc
+  tests/emulator/block.cc tests/emulator/runtime.cc)
+target_link_libraries(fuzz_core PUBLIC TBB::tbb Boost::context)
+
+# Makes NAME_fuzzer from tests/fuzz/NAME_fuzzer.cc and the other sources named.
+function(tegula_add_fuzzer name)
+  add_executable(${name}_fuzzer)
+  tegula_fuzz_sources(${name}_fuzzer tests/fuzz/${name}_fuzzer.cc ${ARGN})
+  target_link_libraries(${name}_fuzzer PRIVATE fuzz_core)
+endfunction()
+
+tegula_add_fuzzer(hans
+  src/hans/decode.cc src/hans/entry.cc src/hans/layout.cc src/hans/ranks.cc
+  src/hans/cpu/decode.cc src/hans/cpu/plan.cc src/hans/cpu/unpack.cc
+  src/hans/cuda/decode.cu src/hans/cuda/find_rows.cu src/hans/cuda/index.cu src/hans/cuda/plan.cc
+  tests/hans/reference.cc)
+# Coverage of the reference would only slow a run down.
+set_source_files_properties(${root}tests/hans/reference.cc PROPERTIES
+  COMPILE_OPTIONS "-O2;-fno-sanitize=all")
