@@ -6,13 +6,13 @@ not fit there spills into `var`, and the other bytes go to `mantissa`.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, SupportsIndex
 
 import numpy as np
 
 from . import _core
-from ._arguments import dtype_of, integer
+from ._arguments import ShapeLike, dtype_of, integer, optional_integer, shape_of
 from ._core import DType, View
 from ._frameworks import CPU, Array, Shape, check_same_device, framework_of
 
@@ -22,8 +22,6 @@ _ENCODE, _DECODE = "hans.encode", "hans.decode"
 _INT32, _UINT8 = DType.int32, DType.uint8
 _PDF_SHAPE = (256,)
 _HEADER_BYTES = 512
-
-ShapeLike = SupportsIndex | Iterable[SupportsIndex]
 
 
 class Encoded(NamedTuple):
@@ -160,7 +158,7 @@ def decode(
     elif dtype is None or shape is None:
         raise TypeError(f"{_DECODE}: the buffers do not record dtype and shape; pass both, or out")
     else:
-        extents, element = _shape_of(_DECODE, shape), dtype_of(dtype)
+        extents, element = shape_of(_DECODE, shape), dtype_of(dtype)
         # Refuses a shape that the format cannot hold, before memory is asked for.
         _core.hans_decode_workspace_bytes(_core.view_to_plan(element, extents), context.device)
         output, view = framework.empty(mantissa, extents, element)
@@ -185,10 +183,9 @@ def safe_sizes(
     case. Under `reshuff` nothing spills, and `fixed_bytes` is ignored.
     """
     call = "hans.safe_sizes"
-    if fixed_bytes is not None:
-        fixed_bytes = integer(call, "fixed_bytes", fixed_bytes)
+    fixed_bytes = optional_integer(call, "fixed_bytes", fixed_bytes)
     cores = integer(call, "max_cores", max_cores)
-    extents = _shape_of(call, shape)
+    extents = shape_of(call, shape)
     return Sizes(
         *_core.hans_safe_sizes(extents, dtype_of(dtype), bool(reshuff), cores, fixed_bytes)
     )
@@ -270,13 +267,8 @@ def _input_view(call: str, name: str, buffer: Array, like: Array) -> View:
     return framework_of(buffer).view(buffer)
 
 
-def _shape_of(call: str, shape: ShapeLike) -> Shape:
-    extents = shape if isinstance(shape, Iterable) else [shape]
-    return tuple(integer(call, "an extent of shape", extent) for extent in extents)
-
-
 def _check_agrees(out: View, dtype: object, shape: ShapeLike | None) -> None:
     if dtype is not None and dtype_of(dtype) != out.dtype:
         raise TypeError(f"{_DECODE}: dtype is {dtype}, but out is {out.dtype.name}; pass one")
-    if shape is not None and _shape_of(_DECODE, shape) != out.shape:
+    if shape is not None and shape_of(_DECODE, shape) != out.shape:
         raise ValueError(f"{_DECODE}: shape is {shape}, but out has shape {out.shape}; pass one")

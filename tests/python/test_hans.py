@@ -187,7 +187,7 @@ def test_other_dtypes_and_huge_shapes_are_refused():
         ({"dtype": "bf16"}, TypeError, "pass both, or out"),
         ({"dtype": "float32", "shape": 100}, tegula.CorruptData, "mantissa has 128 bytes"),
         ({"dtype": "bf16", "shape": (2**20, 2**20)}, ValueError, "code it in parts"),
-        ({"dtype": "bf16", "shape": -1}, ValueError, "negative"),
+        ({"dtype": "bf16", "shape": -1}, ValueError, "pass extents of 0 or more"),
         ({"dtype": "float16", "out": normal(100)}, TypeError, "out is bfloat16"),
         ({"shape": (10, 10), "out": normal(100)}, ValueError, r"out has shape \(100,\)"),
         ({"out": normal(200)[::2]}, ValueError, "pass a dense tensor"),
