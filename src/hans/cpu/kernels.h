@@ -32,15 +32,15 @@ struct SlotState {
 // symbols at a time, and only the pages of common symbols are tried at first.
 struct RankTable {
   static constexpr int kPageSize = 16;
-  static constexpr int kPages = kSymbols / kPageSize;
 
   explicit RankTable(Pdf pdf);
 
   ByteTable symbols;
   ByteTable ranks;
   ByteTable inverted_ranks;  // Bit by bit, so that the 0 of a missed shuffle becomes rank 255.
-  std::array<uint8_t, kPages> page_starts;  // The first symbol of each page, common pages first.
-  int common_pages = 0;
+  std::array<uint8_t, kSymbols / kPageSize> page_starts;  // They cover the common symbols.
+  int pages = 0;
+  bool has_rare_symbols = false;  // Whether any is on no page.
 };
 
 struct EncodeJob {

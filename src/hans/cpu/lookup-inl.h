@@ -8,6 +8,8 @@
 
 #include <hwy/highway.h>
 
+#include <cstring>
+
 #include "hans/cpu/vectors-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -17,13 +19,16 @@ namespace tegula::hans::cpu::HWY_NAMESPACE {
 // The entries are the last of the shuffle's 16.
 template <int kCount>
 HWY_INLINE Bytes IndicesInto(Bytes values, Bytes start) {
-  return hn::SaturatedAdd(hn::Xor(values, start), hn::Set(d8, 0x80 - kCount));
+  return hn::SaturatedAdd(hn::Sub(values, start), hn::Set(d8, 0x80 - kCount));
 }
 
 HWY_INLINE Bytes Shuffle(const uint8_t* entries, Bytes indices) {
   // Arm reads all the bits of an index where x86 reads the low four and the top one.
   if (!HWY_ARCH_X86) indices = hn::And(indices, hn::Set(d8, 0x8F));
-  return hn::TableLookupBytesOr0(hn::LoadDup128(d8, entries), indices);
+  // A page may start anywhere, and LoadDup128 wants an aligned address.
+  HWY_ALIGN uint8_t page[16];
+  std::memcpy(page, entries, sizeof page);
+  return hn::TableLookupBytesOr0(hn::LoadDup128(d8, page), indices);
 }
 
 #if HWY_TARGET == HWY_AVX3_DL
@@ -71,14 +76,29 @@ class SymbolLookup {
 
 inline constexpr int kPageSize = RankTable::kPageSize;
 
-// Sets the lanes of `found` whose values are on the page from `start`.
-HWY_INLINE void SearchPage(const ByteTable& table, int start, const GroupBytes& values,
-                           GroupBytes& found) {
+// Replaces the values that are on a page from start_of(0), start_of(1), ..., and the others by 0.
+template <class StartOf>
+HWY_INLINE void SearchPages(const ByteTable& table, int pages, const StartOf& start_of,
+                            GroupBytes& values) {
+  GroupBytes found;
   TEGULA_UNROLL
-  for (int i = 0; i < kGroupVectors; ++i) {
-    const Bytes indices = IndicesInto<kPageSize>(values[i], hn::Set(d8, start));
-    found[i] = hn::Or(found[i], Shuffle(table.entries + start, indices));
+  for (Bytes& vector : found) vector = hn::Zero(d8);
+  for (int page = 0; page < pages; ++page) {
+    const int start = start_of(page);
+    TEGULA_UNROLL
+    for (int i = 0; i < kGroupVectors; ++i) {
+      const Bytes indices = IndicesInto<kPageSize>(values[i], hn::Set(d8, start));
+      found[i] = hn::Or(found[i], Shuffle(table.entries + start, indices));
+    }
   }
+  TEGULA_UNROLL
+  for (int i = 0; i < kGroupVectors; ++i) values[i] = found[i];
+}
+
+// For values below 2^bits.
+HWY_INLINE void SearchAll(const ByteTable& table, int bits, GroupBytes& values) {
+  SearchPages(
+      table, (1 << bits) / kPageSize, [](int page) { return page * kPageSize; }, values);
 }
 
 class RankLookup {
@@ -86,23 +106,17 @@ class RankLookup {
   static constexpr bool kSkipsRareSymbols = true;
 
   HWY_INLINE explicit RankLookup(const RankTable& table) : table_(table) {}
-  HWY_INLINE void OfAny(GroupBytes& symbols) const { OnPages(symbols, RankTable::kPages); }
+  HWY_INLINE void OfAny(GroupBytes& symbols) const { SearchAll(table_.ranks, 8, symbols); }
 
-  // Gives 255 for a symbol on a rare page.
-  HWY_INLINE void OfCommon(GroupBytes& symbols) const { OnPages(symbols, table_.common_pages); }
-
- private:
-  HWY_INLINE void OnPages(GroupBytes& symbols, int pages) const {
-    GroupBytes found;
+  // Gives 255 for a symbol that is on no page.
+  HWY_INLINE void OfCommon(GroupBytes& symbols) const {
+    const auto start_of = [this](int page) { return table_.page_starts[page]; };
+    SearchPages(table_.inverted_ranks, table_.pages, start_of, symbols);
     TEGULA_UNROLL
-    for (Bytes& vector : found) vector = hn::Zero(d8);
-    for (int page = 0; page < pages; ++page) {
-      SearchPage(table_.inverted_ranks, table_.page_starts[page], symbols, found);
-    }
-    TEGULA_UNROLL
-    for (int i = 0; i < kGroupVectors; ++i) symbols[i] = hn::Not(found[i]);
+    for (Bytes& vector : symbols) vector = hn::Not(vector);
   }
 
+ private:
   const RankTable& table_;
 };
 
@@ -111,19 +125,9 @@ class SymbolLookup {
   HWY_INLINE explicit SymbolLookup(const ByteTable& symbols) : symbols_(symbols) {}
 
   HWY_INLINE void Of(GroupBytes& ranks, int width) const {
-    if (1 << width <= kPageSize) {
-      TEGULA_UNROLL
-      for (Bytes& vector : ranks) vector = Shuffle(symbols_.entries, vector);
-      return;
-    }
-    GroupBytes found;
+    if (1 << width > kPageSize) return SearchAll(symbols_, width, ranks);
     TEGULA_UNROLL
-    for (Bytes& vector : found) vector = hn::Zero(d8);
-    for (int start = 0; start < 1 << width; start += kPageSize) {
-      SearchPage(symbols_, start, ranks, found);
-    }
-    TEGULA_UNROLL
-    for (int i = 0; i < kGroupVectors; ++i) ranks[i] = found[i];
+    for (Bytes& vector : ranks) vector = Shuffle(symbols_.entries, vector);
   }
 
  private:

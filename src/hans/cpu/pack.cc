@@ -85,7 +85,7 @@ HWY_INLINE SlotBytes RankTile(const EncodeJob& job, const std::byte* elements, i
     StoreAt(hn::Zero(d8), tile.Union(slot));
   }
   const SlotBytes widths = WidthsOf(tile, groups);
-  if (!RankLookup::kSkipsRareSymbols || job.table.common_pages == RankTable::kPages) return widths;
+  if (!RankLookup::kSkipsRareSymbols || !job.table.has_rare_symbols) return widths;
 
   // A rare symbol has made its group's width the largest.
   uint8_t widest = 0;
