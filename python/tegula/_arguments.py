@@ -31,7 +31,7 @@ def optional_integer(call: str, name: str, value: SupportsIndex | None) -> int |
 
 def shape_of(call: str, shape: ShapeLike) -> tuple[int, ...]:
     """Takes a sequence of extents or, as NumPy does, a single one."""
-    if isinstance(shape, tuple) or (isinstance(shape, Iterable) and getattr(shape, "ndim", 1)):
+    if isinstance(shape, tuple) or (isinstance(shape, Iterable) and getattr(shape, "ndim", 1) != 0):
         extents = tuple([integer(call, "an extent", extent) for extent in shape])
     else:
         extents = (integer(call, "shape", cast(SupportsIndex, shape)),)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, SupportsIndex, overload
+from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, overload
 
 from . import _core
 from ._arguments import ShapeLike, device_of, dtype_of, integer, optional_integer, shape_of
@@ -10,21 +10,24 @@ from ._core import Context, SelectOp, View
 from ._move_plans import PLANNERS, MovePlan, plan_move
 from ._select import Plan
 
+if TYPE_CHECKING:  # At run time, overloads would keep the extension's objects alive past exit.
 
-@overload
-def explain(
-    op: Literal["kthvalue", "median", "nanmedian"],
-    shape: ShapeLike,
-    dtype: object,
-    *,
-    axis: SupportsIndex | None = -1,
-    k: SupportsIndex | None = None,
-    device: object = "cpu",
-) -> Plan: ...
-@overload
-def explain(
-    op: str, shape: ShapeLike, dtype: object, *, device: object = "cpu", **options: Any
-) -> Plan | MovePlan: ...
+    @overload
+    def explain(
+        op: Literal["kthvalue", "median", "nanmedian"],
+        shape: ShapeLike,
+        dtype: object,
+        *,
+        axis: SupportsIndex | None = -1,
+        k: SupportsIndex | None = None,
+        device: object = "cpu",
+    ) -> Plan: ...
+    @overload
+    def explain(
+        op: str, shape: ShapeLike, dtype: object, *, device: object = "cpu", **options: Any
+    ) -> Plan | MovePlan: ...
+
+
 def explain(
     op: str,
     shape: ShapeLike,

@@ -3,6 +3,7 @@ target_sources(tegula PRIVATE
   cpu/reader.cc
   cpu/shuffle.cc
   cpu/shuffle_program.cc
+  cpu/tiled_output.cc
   cpu/transpose.cc
   plan.cc
   strided.cc

@@ -1,2 +1,2 @@
-target_sources(tegula PRIVATE cpu.cc layout.cc tile.cc)
+target_sources(tegula PRIVATE cpu/run.cc layout.cc tile.cc)
 tegula_add_cuda(KERNELS cuda.cu STUB no_cuda.cc)

@@ -26,6 +26,10 @@ void Transpose(int64_t element_size, const std::byte* from, int64_t from_stride,
                int64_t columns, std::byte* to, int64_t to_stride,
                Prefetch prefetch = Prefetch::kNextRows);
 
+// Copies the first `bytes` of each row, and touches no other.
+void CopyRows(const std::byte* from, int64_t from_pitch, int64_t rows, int64_t bytes, std::byte* to,
+              int64_t to_pitch);
+
 // Writes steps [first, first + count) of the walk of `axes` from `from` as adjacent elements.
 void GatherRange(int64_t element_size, const std::byte* from, const Axes& axes, int64_t first,
                  int64_t count, std::byte* to);

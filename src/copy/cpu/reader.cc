@@ -13,9 +13,7 @@ namespace {
 
 // A smaller copy is done before a program is worked out.
 constexpr int64_t kMinShuffledElements = 256;
-
-// Where shuffles see only 16 bytes, copying wins on runs of a few vectors.
-constexpr int64_t kLongRunBytesOfNarrowShuffles = 128;
+constexpr int64_t kManyRepeats = 512;
 
 }  // namespace
 
@@ -24,10 +22,13 @@ Reader::Reader(const Source& source, const std::byte* destination) : source_(sou
   const int64_t size = source.element_size;
   const int64_t vector_bytes = DescribeCpu().vector_bytes;
   const int64_t window = ShuffleWindow(vector_bytes);
-  const int64_t long_run =
-      window == kMaxVectorBytes ? kLongRunBytes : kLongRunBytesOfNarrowShuffles;
-  if (source.Run() * size >= long_run) return;
-  const bool shares_windows = std::abs(source.axes.inner().in_stride) <= std::max(size, window / 4);
+  // Runs that no window holds are better copied whole, unless one of them makes up many tiles.
+  const Axis& runs = source.axes[std::max(source.axes.rank() - 2, 0)];
+  const int64_t run_bytes = source.Run() * size;
+  const bool repeats =
+      runs.in_stride == 0 && run_bytes <= kMaxVectorBytes && runs.extent >= kManyRepeats;
+  if (run_bytes > window && !repeats) return;
+  const bool shares_windows = std::abs(source.axes.inner().in_stride) <= std::max(size, window / 8);
   if (shares_windows && source.size() >= kMinShuffledElements) {
     program_.emplace(source, vector_bytes, BytesToBoundary(destination, vector_bytes));
   } else {

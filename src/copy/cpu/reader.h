@@ -13,9 +13,6 @@ namespace tegula::cpu {
 // Chooses once how to copy from a source. Threads may share it.
 class Reader {
  public:
-  // Runs this long are worth reading in place or copying one by one.
-  static constexpr int64_t kLongRunBytes = 2048;
-
   // `source` is not empty, and outlives the reader. If the whole of it is to be copied to one
   // place, `destination` lets the stores be aligned.
   explicit Reader(const Source& source, const std::byte* destination = nullptr);

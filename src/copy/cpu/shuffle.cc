@@ -4,53 +4,103 @@
 #include <hwy/foreach_target.h>  // Must precede highway.h.
 #include <hwy/highway.h>
 
+#include <optional>
+
 #include "copy/cpu/odometer.h"
 #include "copy/cpu/shuffle_program.h"
 #include "copy/cpu/sink-inl.h"
-#include "copy/cpu/tiled_output.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tegula::cpu::HWY_NAMESPACE {
 namespace {
 
 constexpr int64_t kWindow = ShuffleWindow(kVectorBytes);
-constexpr int64_t kPrefetchBytes = 2048;
+constexpr int64_t kPrefetchBytes = 4096;
+constexpr int64_t kMinRepeats = 4;
+constexpr int64_t kMinAppendedBytes = 1024;  // Shorter runs go to the sink several at a time.
 
-HWY_INLINE Vec<uint8_t> Shuffle(const std::byte* window, Vec<uint8_t> indices) {
-  const Tag<uint8_t> d;
-#if HWY_TARGET == HWY_AVX3_DL  // Highway 1.0.3 has no lookup across a whole vector of bytes.
-  return Vec<uint8_t>{_mm512_permutexvar_epi8(indices.raw, LoadAt(d, window).raw)};
+class Window {
+ public:
+#if HWY_TARGET == HWY_AVX3_DL  // Highway 1.0.3 has no lookup across whole vectors of bytes.
+  explicit HWY_INLINE Window(const std::byte* from)
+      : low_(LoadAt(Tag<uint8_t>(), from)), high_(LoadAt(Tag<uint8_t>(), from + kVectorBytes)) {}
+
+  HWY_INLINE Vec<uint8_t> Pick(Vec<uint8_t> indices) const {
+    return Vec<uint8_t>{_mm512_permutex2var_epi8(low_.raw, indices.raw, high_.raw)};
+  }
+
+ private:
+  Vec<uint8_t> low_;
+  Vec<uint8_t> high_;
 #else
-  return hn::TableLookupBytes(hn::LoadDup128(d, reinterpret_cast<const uint8_t*>(window)), indices);
+  explicit HWY_INLINE Window(const std::byte* from)
+      : bytes_(hn::LoadDup128(Tag<uint8_t>(), reinterpret_cast<const uint8_t*>(from))) {}
+
+  HWY_INLINE Vec<uint8_t> Pick(Vec<uint8_t> indices) const {
+    return hn::TableLookupBytes(bytes_, indices);
+  }
+
+ private:
+  Vec<uint8_t> bytes_;
 #endif
+};
+
+// With kSlides, a window that would stick out of `bounds` slides back in, and its indices make up
+// for it.
+template <bool kSlides>
+HWY_INLINE void RunSteps(const ShuffleProgram& program, const std::byte* data, Reach bounds,
+                         int64_t tile, int64_t bytes, std::byte* HWY_RESTRICT to) {
+  const Tag<uint8_t> d;
+  const ShuffleProgram::Step* step = program.steps.data();
+  const ShuffleProgram::Indices* indices = program.indices.data();
+  for (int64_t done = 0; done < bytes; ++step) {
+    const int64_t wanted = tile + step->from;
+    const int64_t at =
+        kSlides ? std::max(std::min(wanted, bounds.end - kWindow), bounds.begin) : wanted;
+    const auto slide = hn::Set(d, static_cast<uint8_t>(wanted - at));
+    const Window window(data + at);
+    const int64_t end = std::min(done + step->bytes, bytes);
+    do {
+      StoreAt(window.Pick(hn::Add(hn::Load(d, indices++->lanes), slide)), to + done);
+      done += kVectorBytes;
+    } while (done < end);
+    done = end;
+  }
 }
 
 // Writes the first `bytes` of the tile at offset `tile`, and up to a vector more. `bounds` spans a
 // window at least.
 HWY_INLINE void ShuffleTile(const ShuffleProgram& program, const std::byte* data, Reach bounds,
-                            int64_t tile, int64_t bytes, std::byte* HWY_RESTRICT to) {
-  const Tag<uint8_t> d;
-  const ShuffleProgram::Step* step = program.steps.data();
-  const ShuffleProgram::Indices* indices = program.indices.data();
+                            int64_t tile, int64_t bytes, std::byte* to) {
+  for (int64_t i = 0; i < program.prefetched_bytes; i += kCacheLine)
+    PrefetchAt(data, tile + kPrefetchBytes + i);
   if (tile + program.windows.begin >= bounds.begin && tile + program.windows.end <= bounds.end) {
-    const std::byte* const from = data + tile;
-    for (; step->to < bytes; ++step, ++indices) {
-      PrefetchAt(from + step->from, kPrefetchBytes);
-      StoreAt(Shuffle(from + step->from, hn::Load(d, indices->lanes)), to + step->to);
-    }
-    return;
+    return RunSteps<false>(program, data, bounds, tile, bytes, to);
   }
-  // A window that would stick out of the source slides back in, and its indices make up for it.
-  for (; step->to < bytes; ++step, ++indices) {
-    const int64_t wanted = tile + step->from;
-    const int64_t at = std::clamp(wanted, bounds.begin, bounds.end - kWindow);
-    const auto slid =
-        hn::Add(hn::Load(d, indices->lanes), hn::Set(d, static_cast<uint8_t>(wanted - at)));
-    StoreAt(Shuffle(data + at, slid), to + step->to);
+  RunSteps<true>(program, data, bounds, tile, bytes, to);
+}
+
+// Copies rows of kWidth bytes or more in pieces of that width. The last overlaps the one before.
+template <int64_t kWidth = kVectorBytes>
+HWY_INLINE void CopyRowsBy(const std::byte* from, int64_t from_pitch, int64_t rows, int64_t bytes,
+                           std::byte* HWY_RESTRICT to, int64_t to_pitch) {
+  if constexpr (kWidth > 1) {
+    if (bytes < kWidth) return CopyRowsBy<kWidth / 2>(from, from_pitch, rows, bytes, to, to_pitch);
+  }
+  const hn::CappedTag<uint8_t, kWidth> d;
+  const int64_t last = bytes - kWidth;
+  for (int64_t r = 0; r < rows; ++r, from += from_pitch, to += to_pitch) {
+    for (int64_t i = 0; i < last; i += kWidth) StoreAt(LoadAt(d, from + i), to + i);
+    StoreAt(LoadAt(d, from + last), to + last);
   }
 }
 
 }  // namespace
+
+void CopyRows(const std::byte* from, int64_t from_pitch, int64_t rows, int64_t bytes, std::byte* to,
+              int64_t to_pitch) {
+  if (bytes > 0) CopyRowsBy(from, from_pitch, rows, bytes, to, to_pitch);
+}
 
 void RunShuffles(const ShuffleProgram& program, const Source& source, int64_t first, int64_t count,
                  std::byte* to, Stores stores) {
@@ -70,15 +120,21 @@ void RunShuffles(const ShuffleProgram& program, const Source& source, int64_t fi
   int64_t skipped = first % program.segment_bytes % program.tile_bytes;
   int64_t tile = segment.offset() + tile_index * program.tile_stride;
   int64_t left_in_segment = program.segment_bytes - tile_index * program.tile_bytes;
+  // A tile that is cut at the front, or that repeats, is made here and copied.
+  Sink::Stage kept;
+  std::optional<int64_t> kept_tile;
+  const bool repeats =
+      program.tile_stride == 0 && program.segment_bytes >= kMinRepeats * program.tile_bytes;
   for (int64_t left = count + skipped; left > 0;) {
     const int64_t bytes = std::min({program.tile_bytes, left_in_segment, left});
-    if (skipped == 0) [[likely]] {
+    if (skipped == 0 && !repeats) {
       ShuffleTile(program, data, bounds, tile, bytes, sink.Open(bytes));
       sink.Close(bytes);
     } else {
-      Sink::Stage whole;
-      ShuffleTile(program, data, bounds, tile, bytes, whole.bytes);
-      sink.Append(whole.bytes + skipped, bytes - skipped);
+      if (kept_tile != tile)
+        ShuffleTile(program, data, bounds, tile, repeats ? program.tile_bytes : bytes, kept.bytes);
+      kept_tile = tile;
+      sink.Append(kept.bytes + skipped, bytes - skipped);
       skipped = 0;
     }
     left -= bytes;
@@ -95,33 +151,33 @@ void RunShuffles(const ShuffleProgram& program, const Source& source, int64_t fi
 
 void CopyRuns(const Source& source, int64_t first, int64_t count, std::byte* to, Stores stores) {
   const int64_t run_bytes = source.Run() * source.element_size;
+  const int rank = source.axes.rank() - (source.Run() > 1 ? 1 : 0);
+  const Axis rows = rank > 0 ? source.axes[rank - 1] : Axis();
+  const int64_t most_rows = run_bytes < kMinAppendedBytes ? Sink::kMaxPiece / 2 / run_bytes : 0;
   Sink::Stage stage;
   Sink sink(to, count, stores, stage);
-  Odometer run(source.axes, source.axes.rank() - (source.Run() > 1 ? 1 : 0), first / run_bytes);
-  for (int64_t skipped = first % run_bytes; count > 0; skipped = 0, run.Advance()) {
-    const int64_t bytes = std::min(run_bytes - skipped, count);
-    sink.Append(source.data + run.offset() + skipped, bytes);
+  Odometer outer(source.axes, std::max(rank - 1, 0), first / run_bytes / rows.extent);
+  int64_t row = first / run_bytes % rows.extent;
+  for (int64_t skipped = first % run_bytes; count > 0; skipped = 0) {
+    const std::byte* const from = source.data + outer.offset() + row * rows.in_stride;
+    int64_t taken = std::min(most_rows, rows.extent - row);
+    int64_t bytes = taken * run_bytes;
+    if (skipped == 0 && taken > 0 && bytes <= count) {
+      CopyRows(from, rows.in_stride, taken, run_bytes, sink.Open(bytes), run_bytes);
+      sink.Close(bytes);
+    } else {
+      taken = 1;
+      bytes = std::min(run_bytes - skipped, count);
+      sink.Append(from + skipped, bytes);
+    }
     count -= bytes;
+    row += taken;
+    if (row == rows.extent) {
+      row = 0;
+      outer.Advance();
+    }
   }
   sink.Finish();
-}
-
-void StreamTile(const std::byte* stage, int64_t stage_pitch, const ByteTile& given) {
-  const ByteTile tile = given;
-  for (int64_t r = 0; r < tile.rows; ++r) {
-    std::byte* const row = tile.data + r * tile.pitch;
-    const std::byte* const staged = stage + r * stage_pitch;
-    const auto boundary = [&](int64_t at) {
-      return std::min(at + BytesToBoundary(row + at, kCacheLine), tile.row_bytes);
-    };
-    const int64_t begin = boundary(tile.begin);
-    const int64_t end = boundary(tile.end);
-    const int64_t lines_end = begin + ((end - begin) & -kCacheLine);
-    if (tile.begin == 0 && begin != 0) std::memcpy(row, staged, begin);
-    StreamLines(staged + (begin - tile.begin), lines_end - begin, row + begin);
-    if (lines_end != end)
-      std::memcpy(row + lines_end, staged + (lines_end - tile.begin), end - lines_end);
-  }
 }
 
 }  // namespace tegula::cpu::HWY_NAMESPACE
@@ -132,7 +188,12 @@ namespace tegula::cpu {
 
 HWY_EXPORT(RunShuffles);
 HWY_EXPORT(CopyRuns);
-HWY_EXPORT(StreamTile);
+HWY_EXPORT(CopyRows);
+
+void CopyRows(const std::byte* from, int64_t from_pitch, int64_t rows, int64_t bytes, std::byte* to,
+              int64_t to_pitch) {
+  HWY_DYNAMIC_DISPATCH(CopyRows)(from, from_pitch, rows, bytes, to, to_pitch);
+}
 
 void RunShuffles(const ShuffleProgram& program, const Source& source, int64_t first, int64_t count,
                  std::byte* to, Stores stores) {
@@ -141,10 +202,6 @@ void RunShuffles(const ShuffleProgram& program, const Source& source, int64_t fi
 
 void CopyRuns(const Source& source, int64_t first, int64_t count, std::byte* to, Stores stores) {
   HWY_DYNAMIC_DISPATCH(CopyRuns)(source, first, count, to, stores);
-}
-
-void StreamTile(const std::byte* stage, int64_t stage_pitch, const ByteTile& tile) {
-  HWY_DYNAMIC_DISPATCH(StreamTile)(stage, stage_pitch, tile);
 }
 
 }  // namespace tegula::cpu

@@ -48,30 +48,43 @@ ShuffleProgram::ShuffleProgram(const Source& source, int64_t vector_bytes, int64
       std::min(axis.extent, BlocksPerTile(block_bytes, wanted_bytes, vector_bytes));
   tile_bytes = Repeat(offsets, block_bytes, blocks, axis.in_stride);
   tile_stride = blocks * axis.in_stride;
+  if (tile_stride > 0 && tile_stride <= 2 * tile_bytes) prefetched_bytes = tile_stride;
   segment_bytes = axis.extent * block_bytes;
 
   // If every tile starts equally far from a boundary, a short first step aligns the others.
   const bool keeps_phase =
       tile_bytes % vector_bytes == 0 && (outer_rank == 0 || segment_bytes % vector_bytes == 0);
-  int64_t longest =
-      keeps_phase && aligned_at % vector_bytes != 0 ? aligned_at % vector_bytes : vector_bytes;
+  const int64_t head = keeps_phase ? aligned_at : 0;
+  steps.reserve(tile_bytes / vector_bytes + 2);
+  indices.reserve(tile_bytes / vector_bytes + 2);
+  AddSteps(offsets, head, vector_bytes);
+  AddSteps(offsets + head, tile_bytes - head, vector_bytes);
+}
+
+void ShuffleProgram::AddSteps(const int64_t* offsets, int64_t count, int64_t vector_bytes) {
   const int64_t window = ShuffleWindow(vector_bytes);
-  steps.reserve(tile_bytes / window + 2);
-  indices.reserve(tile_bytes / window + 2);
-  for (int64_t to = 0, end = 0; to < tile_bytes; to = end, longest = vector_bytes) {
-    int64_t low = offsets[to];
+  while (count > 0) {
+    int64_t low = offsets[0];
     int64_t high = low;
-    for (const int64_t limit = std::min(to + longest, tile_bytes); end < limit; ++end) {
-      if (std::max(high, offsets[end]) - std::min(low, offsets[end]) >= window) break;
-      low = std::min(low, offsets[end]);
-      high = std::max(high, offsets[end]);
+    int64_t bytes = 1;
+    for (; bytes < count && offsets[bytes] > high - window && offsets[bytes] < low + window;
+         ++bytes) {
+      low = std::min(low, offsets[bytes]);
+      high = std::max(high, offsets[bytes]);
     }
-    steps.push_back({low, to});
-    uint8_t* const lanes = indices.emplace_back().lanes;
-    for (int64_t i = to; i < end; ++i) lanes[i - to] = static_cast<uint8_t>(offsets[i] - low);
+    // What does not fill a vector is left to the next step, unless that starts a short row again.
+    const bool starts_again = bytes < count && offsets[bytes] < low && bytes < 2 * vector_bytes;
+    if (bytes > vector_bytes && bytes < count && !starts_again) bytes -= bytes % vector_bytes;
+    steps.push_back({low, bytes});
     windows = {std::min(windows.begin, low), std::max(windows.end, low + window)};
+    for (int64_t at = 0; at < bytes; at += vector_bytes) {
+      std::transform(offsets + at, offsets + std::min(at + vector_bytes, bytes),
+                     indices.emplace_back().lanes,
+                     [low](int64_t offset) { return static_cast<uint8_t>(offset - low); });
+    }
+    offsets += bytes;
+    count -= bytes;
   }
-  steps.push_back({0, tile_bytes});
 }
 
 }  // namespace tegula::cpu

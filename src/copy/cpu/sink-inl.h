@@ -30,6 +30,11 @@ HWY_INLINE void StreamLines(const std::byte* from, int64_t bytes, std::byte* to)
     StreamAt(LoadAt(Tag<uint8_t>(), from + i), to + i);
 }
 
+HWY_INLINE void CopyLine(const std::byte* from, std::byte* to) {
+  for (int64_t i = 0; i < kCacheLine; i += kVectorBytes)
+    StoreAt(LoadAt(Tag<uint8_t>(), from + i), to + i);
+}
+
 // As memcpy, but inline and with aligned stores.
 HWY_INLINE void CopyBytes(const std::byte* from, int64_t bytes, std::byte* to) {
   const Tag<uint8_t> d;
@@ -99,12 +104,6 @@ class Sink {
  private:
   HWY_INLINE bool IsDirect(int64_t bytes) const {
     return !streams_ && end_ - to_ >= bytes + kVectorBytes;
-  }
-
-  static HWY_INLINE void CopyLine(const std::byte* from, std::byte* to) {
-    for (int64_t i = 0; i < kCacheLine; i += kVectorBytes) {
-      StoreAt(LoadAt(Tag<uint8_t>(), from + i), to + i);
-    }
   }
 
   // Writes out the whole lines of the stage, and moves the rest to its front.

@@ -15,6 +15,8 @@ namespace {
 constexpr int64_t kPrefetchRows = 32;
 constexpr int64_t kMaxPrefetchedRowBytes = 512;
 
+constexpr int64_t kFlatRowBytes = 32;
+
 // Source and destination of a transposition, as copy.h describes them.
 struct Matrix {
   const std::byte* from;
@@ -93,6 +95,46 @@ void TransposeTiles(D d, Matrix m) {
   TransposeRest<kSize>(m, tiled_rows, 0);
 }
 
+// Writes `v`, whose pairs of blocks are 32-byte rows that lie `pitch` apart.
+template <class V>
+HWY_INLINE void StoreBlockPairs(V v, std::byte* to, int64_t pitch) {
+  if constexpr (kVectorBytes == 64) {
+    const hn::Half<hn::DFromV<V>> half;
+    StoreAt(hn::LowerHalf(half, v), to);
+    StoreAt(hn::UpperHalf(half, v), to + pitch);
+  } else {
+    StoreAt(v, to);
+  }
+}
+
+// For a source of just two tiles' height, and a vector wide or more. It is read a whole vector at a
+// time: rows that lie a power of two apart would not stay in the cache to be read again.
+template <class T>
+void TransposeFlat(Matrix m) {
+  constexpr int64_t kSide = 16 / sizeof(T);
+  for (int64_t next_column = 0; next_column < m.columns; next_column += kLanes<T>) {
+    const int64_t c = std::min(next_column, m.columns - kLanes<T>);
+    Vec<T> tiles[2][kSide];
+    const std::byte* from = m.from + c * sizeof(T);
+    TEGULA_UNROLL
+    for (auto& tile : tiles) {
+      TEGULA_UNROLL
+      for (int64_t i = 0; i < kSide; ++i, from += m.from_stride) tile[i] = LoadAt(Tag<T>(), from);
+      TransposeBlocks(tile);
+    }
+    TEGULA_UNROLL
+    for (int64_t i = 0; i < kSide; ++i) {
+      std::byte* const to = m.to + (c + i) * kFlatRowBytes;
+      const auto upper = tiles[0][i];
+      const auto lower = tiles[1][i];
+      StoreBlockPairs(hn::OddEvenBlocks(hn::SwapAdjacentBlocks(lower), upper), to,
+                      2 * kSide * kFlatRowBytes);
+      StoreBlockPairs(hn::OddEvenBlocks(lower, hn::SwapAdjacentBlocks(upper)),
+                      to + kSide * kFlatRowBytes, 2 * kSide * kFlatRowBytes);
+    }
+  }
+}
+
 // Riffles kCount 16-byte vectors, which lie `pitch` apart on each side.
 template <class T, size_t kCount, int kRounds>
 HWY_INLINE void RiffleVectors(const std::byte* from, int64_t from_pitch, std::byte* to,
@@ -115,6 +157,10 @@ void TransposeElements(Matrix m) {
   constexpr size_t kSide = 16 / kSize;
   constexpr int64_t kRowBytes = kCount * kSize;
   if constexpr (kCount >= kSide) {
+    if constexpr (kVectorBytes >= kFlatRowBytes) {
+      if (m.rows == 2 * kSide && m.to_stride == kFlatRowBytes && m.columns >= kLanes<T>)
+        return TransposeFlat<T>(m);
+    }
     TransposeTiles(Tag<T>(), m);
   } else if (m.rows == kCount && m.to_stride == kRowBytes) {
     const int64_t whole = m.columns / kSide * kSide;

@@ -34,6 +34,12 @@ HWY_INLINE void CopyShifted(const std::byte* from, int shift, int64_t bytes, std
   }
 }
 
+// Highway counts whole words slowly where no instruction does.
+HWY_INLINE Vec<uint64_t> BitsInWords(Vec<uint64_t> v) {
+  if constexpr (kHasMaskRegisters) return hn::PopulationCount(v);
+  return hn::SumsOf8(hn::PopulationCount(hn::BitCast(Tag<uint8_t>(), v)));
+}
+
 // Counts the bits of `filter(vector, offset)` over an array, which is read as zeros past its end.
 template <class Filter>
 HWY_INLINE int64_t CountFiltered(const std::byte* bits, int64_t bytes, const Filter& filter) {
@@ -43,11 +49,11 @@ HWY_INLINE int64_t CountFiltered(const std::byte* bits, int64_t bytes, const Fil
 #pragma GCC unroll 2
   for (; i + kVectorBytes <= bytes; i += kVectorBytes) {
     PrefetchAt(bits, i + kPrefetchBytes);
-    counts = hn::Add(counts, hn::PopulationCount(filter(LoadAt(d, bits + i), i)));
+    counts = hn::Add(counts, BitsInWords(filter(LoadAt(d, bits + i), i)));
   }
   if (i < bytes) {
     const auto rest = LoadFirst(Tag<uint8_t>(), bits + i, bytes - i, hn::Zero(Tag<uint8_t>()));
-    counts = hn::Add(counts, hn::PopulationCount(filter(hn::BitCast(d, rest), i)));
+    counts = hn::Add(counts, BitsInWords(filter(hn::BitCast(d, rest), i)));
   }
   return FoldLanes(counts, [](auto a, auto b) TEGULA_SIMD_LAMBDA { return hn::Add(a, b); });
 }

@@ -65,34 +65,44 @@ void TestRangeOf(const RangeTest& test, const std::byte* input, int64_t count, s
   TestAll<T>(outside, !test.invert, count, bits, input);
 }
 
+// Tests left == right, or left < right + slack, on the values of floats as signed integers.
+template <class T, bool kEquality>
+void TestFloatPairs(const TotalOrder& order, T slack, bool invert, const std::byte* left,
+                    const std::byte* right, int64_t count, std::byte* bits) {
+  const Tag<T> d;
+  const auto sign = hn::SignBit(d);
+  const auto first_nan = hn::Set(d, static_cast<T>(order.max_magnitude + 1));
+  const auto value_of = [&](Vec<T> v) TEGULA_SIMD_LAMBDA {
+    return hn::IfThenElse(hn::Lt(v, hn::Zero(d)), hn::Sub(sign, v), v);
+  };
+  const auto passes = [&](Vec<T> left_bits, Vec<T> right_bits) TEGULA_SIMD_LAMBDA {
+    const auto a = value_of(left_bits);
+    const auto b = value_of(right_bits);
+    // NaNs lie beyond both ends. Since a <= b if the test holds, one end of each is enough.
+    const auto numbers = hn::And(hn::Gt(a, hn::Neg(first_nan)), hn::Lt(b, first_nan));
+    return hn::And(numbers, kEquality ? hn::Eq(a, b) : hn::Lt(a, hn::Add(b, hn::Set(d, slack))));
+  };
+  TestAll<T>(passes, invert, count, bits, left, right);
+}
+
 template <class T>
 void TestPairsOf(const TotalOrder& order, const PairTest& test, const std::byte* left,
                  const std::byte* right, int64_t count, std::byte* bits) {
-  constexpr auto kTop = static_cast<uint64_t>(std::numeric_limits<T>::min());
-  const Tag<T> d;
+  const bool equality = !test.less && !test.greater;
   if (test.greater) std::swap(left, right);
-  const auto if_less = hn::FirstN(d, test.less || test.greater ? kLanes<T> : 0);
-  const auto if_equal = hn::FirstN(d, test.equal ? kLanes<T> : 0);
-  const auto passes = [&](Vec<T> a, Vec<T> b) TEGULA_SIMD_LAMBDA {
-    return hn::Or(hn::And(hn::Lt(a, b), if_less), hn::And(hn::Eq(a, b), if_equal));
-  };
-  if (!order.IsFloat()) {
-    const auto flip = hn::Set(d, static_cast<T>(order.flip ^ kTop));
-    const auto integers = [&](Vec<T> a, Vec<T> b) TEGULA_SIMD_LAMBDA {
-      return passes(hn::Xor(a, flip), hn::Xor(b, flip));
-    };
-    return TestAll<T>(integers, test.invert, count, bits, left, right);
+  if (order.IsFloat()) {
+    const auto run = equality ? TestFloatPairs<T, true> : TestFloatPairs<T, false>;
+    return run(order, test.equal ? 1 : 0, test.invert, left, right, count, bits);
   }
-  const auto fold = hn::Set(d, static_cast<T>(order.fold));
-  const auto max_magnitude = hn::Set(d, static_cast<T>(order.max_magnitude));
-  const auto signed_value = [&](Vec<T> v) TEGULA_SIMD_LAMBDA {
-    return hn::IfThenElse(hn::Lt(v, hn::Zero(d)), hn::Neg(hn::And(v, fold)), v);
-  };
-  const auto floats = [&](Vec<T> a, Vec<T> b) TEGULA_SIMD_LAMBDA {
-    const auto nan = hn::Gt(hn::Max(hn::And(a, fold), hn::And(b, fold)), max_magnitude);
-    return hn::AndNot(nan, passes(signed_value(a), signed_value(b)));
-  };
-  TestAll<T>(floats, test.invert, count, bits, left, right);
+  if (equality) {
+    const auto equal = [](Vec<T> a, Vec<T> b) TEGULA_SIMD_LAMBDA { return hn::Eq(a, b); };
+    return TestAll<T>(equal, test.invert, count, bits, left, right);
+  }
+  const auto flip = hn::Xor(hn::Set(Tag<T>(), static_cast<T>(order.flip)), hn::SignBit(Tag<T>()));
+  const auto less = [&](Vec<T> a, Vec<T> b)
+                        TEGULA_SIMD_LAMBDA { return hn::Lt(hn::Xor(a, flip), hn::Xor(b, flip)); };
+  if (test.equal) std::swap(left, right);  // a <= b unless b < a.
+  TestAll<T>(less, test.equal, count, bits, left, right);
 }
 
 }  // namespace

@@ -14,6 +14,7 @@ namespace tegula::cpu {
 namespace {
 
 constexpr int64_t kStageBytes = 8192;
+constexpr int64_t kLongRowBytes = 2048;  // Worth a piece of its own, to save staging it.
 
 struct Stage {
   alignas(kCacheLine) std::byte bytes[kStageBytes + kBitSlack];
@@ -27,8 +28,7 @@ class Cutter {
   template <class Byte>
   void Add(const Strided<Byte>& tensor) {
     if (tensor.IsFlat()) return;
-    if (tensor.Run() % grid_.cols == 0 &&
-        grid_.cols * tensor.element_size >= Reader::kLongRunBytes) {
+    if (tensor.Run() % grid_.cols == 0 && grid_.cols * tensor.element_size >= kLongRowBytes) {
       max_rows_ = 1;  // Each row is then used in place.
     } else {
       max_bytes_ = kStageBytes / tensor.element_size / 8;

@@ -1,0 +1,171 @@
+// Converts layouts tile by tile, on the transpositions of the copy engine.
+#include <algorithm>
+#include <cstring>
+
+#include "copy/cpu/copy.h"
+#include "copy/cpu/reader.h"
+#include "layout/backends.h"
+#include "layout/cpu/walk.h"
+
+namespace tegula::cpu {
+namespace {
+
+// Writes some rows of some strips, `pitch` bytes from one strip to the next.
+void PackTile(const StripShape& shape, const std::byte* matrix, Range strips, Range rows,
+              std::byte* to, int64_t pitch) {
+  const int64_t size = shape.element_size;
+  const int64_t unit = shape.UnitBytes();
+  const int64_t height = std::clamp<int64_t>(shape.rows - rows.begin, 0, rows.size());
+  const int64_t width =
+      std::clamp<int64_t>(shape.cols - strips.begin * shape.c0, 0, strips.size() * shape.c0);
+  const int64_t whole = width / shape.c0;
+  for (int64_t s = height < rows.size() ? 0 : whole; s < strips.size(); ++s) {
+    const int64_t filled = s < whole ? height * unit : 0;
+    std::memset(to + s * pitch + filled, 0, rows.size() * unit - filled);
+  }
+  if (height == 0 || width == 0) return;
+
+  const std::byte* from =
+      matrix + rows.begin * shape.row_stride + strips.begin * shape.c0 * shape.col_stride;
+  if (shape.col_stride == size) {
+    Transpose(unit, from, shape.row_stride, height, whole, to, pitch, Prefetch::kNone);
+    if (width == whole * shape.c0) return;
+    return CopyRows(from + whole * unit, shape.row_stride, height, width * size - whole * unit,
+                    to + whole * pitch, unit);
+  }
+  for (int64_t s = 0; s * shape.c0 < width; ++s) {
+    const std::byte* const strip = from + s * shape.c0 * shape.col_stride;
+    const int64_t cols = std::min(shape.c0, width - s * shape.c0);
+    if (shape.Transposes()) {
+      Transpose(size, strip, shape.col_stride, cols, height, to + s * pitch, unit, Prefetch::kNone);
+      continue;
+    }
+    for (int64_t c = 0; c < cols; ++c) {
+      CopyRows(strip + c * shape.col_stride, shape.row_stride, height, size,
+               to + s * pitch + c * size, unit);
+    }
+  }
+}
+
+Prefetcher PlainInput(const StripShape& shape, const std::byte* matrix, Range strips, Range rows) {
+  const int64_t first_col = strips.begin * shape.c0;
+  const int64_t height = std::min(rows.end, shape.rows) - rows.begin;
+  const int64_t width = std::min(strips.end * shape.c0, shape.cols) - first_col;
+  if (height <= 0 || width <= 0) return {};
+  const std::byte* const first =
+      matrix + rows.begin * shape.row_stride + first_col * shape.col_stride;
+  if (shape.Transposes()) return {first, shape.col_stride, width, height * shape.element_size};
+  if (shape.col_stride != shape.element_size) return {};
+  return {first, shape.row_stride, height, width * shape.element_size};
+}
+
+// Some rows of some strips of a blocked matrix, `pitch` bytes from one strip to the next.
+struct StripRows {
+  const std::byte* data;
+  int64_t pitch;
+};
+
+// Makes tiles of the plain matrix, whose lines are its rows or, if it transposes, its columns.
+class Unpacker {
+ public:
+  explicit Unpacker(const UnpackProblem& problem)
+      : shape_(problem.shape),
+        blocked_(problem.blocked),
+        reader_(problem.blocked),
+        flat_(blocked_.IsFlat()) {}
+
+  void Fill(const Patch& tile, std::byte* to, int64_t pitch) const {
+    std::byte stage[kTileStageBytes];
+    const StripRows from = flat_ ? InPlace(tile) : Staged(tile, stage);
+    const int64_t unit = shape_.UnitBytes();
+    if (shape_.Transposes()) {
+      for (int64_t s = 0, col = 0; col < tile.lines.size(); ++s, col += shape_.c0) {
+        Transpose(shape_.element_size, from.data + s * from.pitch, unit, tile.steps.size(),
+                  std::min(shape_.c0, tile.lines.size() - col), to + col * pitch, pitch,
+                  Prefetch::kNone);
+      }
+      return;
+    }
+    const int64_t rest =
+        tile.steps.end == shape_.strips ? shape_.cols % shape_.c0 * shape_.element_size : 0;
+    const int64_t whole = tile.steps.size() - (rest != 0 ? 1 : 0);
+    Transpose(unit, from.data, from.pitch, whole, tile.lines.size(), to, pitch, Prefetch::kNone);
+    if (rest != 0)
+      CopyRows(from.data + whole * from.pitch, unit, tile.lines.size(), rest, to + whole * unit,
+               pitch);
+  }
+
+  Prefetcher InputOf(const Patch& band) const {
+    if (!flat_) return {};
+    return {InPlace(band).data, shape_.StripBytes(), Strips(band).size(),
+            Rows(band).size() * shape_.UnitBytes()};
+  }
+
+ private:
+  Range Rows(const Patch& patch) const { return shape_.Transposes() ? patch.steps : patch.lines; }
+  Range Strips(const Patch& patch) const {
+    if (!shape_.Transposes()) return patch.steps;
+    return {patch.lines.begin / shape_.c0, DivCeil(patch.lines.end, shape_.c0)};
+  }
+  int64_t FirstElement(const Patch& patch) const {
+    return ((patch.matrix * shape_.strips + Strips(patch).begin) * shape_.height +
+            Rows(patch).begin) *
+           shape_.c0;
+  }
+
+  StripRows InPlace(const Patch& patch) const {
+    return {blocked_.data + FirstElement(patch) * shape_.element_size, shape_.StripBytes()};
+  }
+
+  StripRows Staged(const Patch& patch, std::byte* stage) const {
+    const int64_t count = Rows(patch).size() * shape_.c0;
+    const int64_t pitch = count * shape_.element_size;
+    for (int64_t s = 0; s < Strips(patch).size(); ++s) {
+      reader_.Copy(FirstElement(patch) + s * shape_.height * shape_.c0, count, stage + s * pitch);
+    }
+    return {stage, pitch};
+  }
+
+  StripShape shape_;
+  const Source& blocked_;
+  Reader reader_;
+  bool flat_;
+};
+
+}  // namespace
+
+void RunLayout(const PackProblem& problem, const MovePlan& plan) {
+  const StripShape& shape = problem.shape;
+  const OutputLines output{problem.blocked,    shape.batch_size,  shape.strips,
+                           shape.StripBytes(), shape.UnitBytes(), 1,
+                           !shape.Transposes()};
+  const auto matrix = [&](const Patch& patch) {
+    return problem.matrices.data + problem.matrices.axes.At(patch.matrix).in;
+  };
+  TileWalk(output, StoresOf(plan))
+      .Run(
+          plan.threads,
+          [&](const Patch& tile, std::byte* to, int64_t pitch) {
+            PackTile(shape, matrix(tile), tile.lines, tile.steps, to, pitch);
+          },
+          [&](const Patch& band) {
+            return PlainInput(shape, matrix(band), band.lines, band.steps);
+          });
+}
+
+void RunLayout(const UnpackProblem& problem, const MovePlan& plan) {
+  const StripShape& shape = problem.shape;
+  const int64_t size = shape.element_size;
+  const OutputLines rows{
+      problem.plain, shape.batch_size, shape.rows, shape.cols * size, shape.UnitBytes(), 1, true};
+  const OutputLines columns{problem.plain, shape.batch_size, shape.cols, shape.rows * size,
+                            size,          shape.c0,         false};
+  const Unpacker unpacker(problem);
+  TileWalk(shape.Transposes() ? columns : rows, StoresOf(plan))
+      .Run(
+          plan.threads,
+          [&](const Patch& tile, std::byte* to, int64_t pitch) { unpacker.Fill(tile, to, pitch); },
+          [&](const Patch& band) { return unpacker.InputOf(band); });
+}
+
+}  // namespace tegula::cpu
