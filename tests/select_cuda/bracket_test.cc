@@ -1,23 +1,67 @@
 // The bracket route on data built to defeat its sample, so that each fallback runs.
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <bit>
+#include <cstring>
 
 #include "select/check.h"
 #include "select/cuda/plan.h"
 #include "select/cuda/sample.h"
+#include "select/cuda/scratch.h"
 
 namespace tegula::testing {
 namespace {
 
 constexpr int64_t kLength = 40'000;
 
-cuda::BracketPlan PlanOfRow(DType dtype, int64_t length) {
+SelectProblem MedianOfRows(DType dtype, int64_t count, int64_t length) {
   SelectProblem problem{
-      .dtype = dtype, .element_size = SizeOf(dtype), .slice_length = length, .slice_count = 1};
-  problem.rule.rank = length / 2;
+      .dtype = dtype, .element_size = SizeOf(dtype), .slice_length = length, .slice_count = count};
+  problem.rule.rank = (length - 1) / 2;
   problem.slice.Append({length, SizeOf(dtype), 1});
-  return cuda::MakePlan(problem, "bracket").bracket;
+  problem.batch.Append({count, length * SizeOf(dtype), 1});
+  return problem;
+}
+
+cuda::BracketPlan PlanOfRow(DType dtype, int64_t length) {
+  return cuda::MakePlan(MedianOfRows(dtype, 1, length), "bracket").bracket;
+}
+
+// How many of the dense rows needed the fallback for their nanmedian, by what the kernels left in
+// the workspace.
+int CountFallbacks(const HostTensor& rows) {
+  const int64_t length = rows.shape[rows.shape.size() - 1];
+  const int64_t count = ElementCount(rows.shape) / length;
+  const DeviceBuffer storage(rows.storage), values(count * SizeOf(rows.dtype)), indices(count * 8);
+  const ConstTensorView input(storage.data(), rows.dtype, {count, length});
+  const DeviceBuffer workspace(
+      PlanSelect(input, {SelectOp::kNanMedian, 1}, {Device::kCuda}).workspace_bytes);
+  NanMedian(input, 1, {values.data(), rows.dtype, {count}}, {indices.data(), DType::kI64, {count}},
+            {.device = Device::kCuda, .workspace = workspace.span()});
+
+  const SelectProblem problem = MedianOfRows(rows.dtype, count, length);
+  const cuda::BracketPlan plan = cuda::MakePlan(problem, "bracket").bracket;
+  Carver carver(workspace.data());
+  const auto* const on_card =
+      reinterpret_cast<std::byte*>(CarveScratch(carver, problem, plan).states);
+  std::vector<cuda::SliceState> states(count);
+  std::memcpy(states.data(), &workspace.Read()[on_card - workspace.data()],
+              count * sizeof states[0]);
+  return std::ranges::count_if(states, [&](const cuda::SliceState& state) {
+    const auto of = [&](cuda::Zone zone) {
+      return static_cast<int64_t>(state.bracket.counts[zone]);
+    };
+    const int64_t rank = (length - of(cuda::kNans) - 1) / 2 - of(cuda::kBelow);
+    const bool inside =
+        rank >= 0 && rank < of(cuda::kLowTies) + of(cuda::kBand) + of(cuda::kHighTies);
+    return of(cuda::kNans) < length && (!inside || of(cuda::kBand) > plan.band_capacity);
+  });
+}
+
+void ExpectExactFallback(const HostTensor& row) {
+  EXPECT_EQ(CountFallbacks(row), 1);
+  ExpectReference(row, {SelectOp::kNanMedian});
 }
 
 // A row of `fill`, with `planted(i)` in place of the i-th element that either kind of sample reads.
@@ -39,17 +83,17 @@ HostTensor RowWithSample(DType dtype, int64_t length, std::string_view fill, Pla
 class CudaBracket : public ::testing::TestWithParam<DType> {};
 
 TEST_P(CudaBracket, IsExactWhenTheBracketLiesAboveTheAnswer) {
-  ExpectReference(RowWithSample(GetParam(), kLength, "normal", [](int) { return 120; }), {});
+  ExpectExactFallback(RowWithSample(GetParam(), kLength, "normal", [](int) { return 120; }));
 }
 
 TEST_P(CudaBracket, IsExactWhenTheBracketLiesBelowTheAnswer) {
-  ExpectReference(RowWithSample(GetParam(), kLength, "normal", [](int) { return -120; }), {});
+  ExpectExactFallback(RowWithSample(GetParam(), kLength, "normal", [](int) { return -120; }));
 }
 
 TEST_P(CudaBracket, IsExactWhenTheBandOverflows) {
   const auto far_apart = [](int i) { return i % 2 == 0 ? -120 : 120; };
-  ExpectReference(RowWithSample(GetParam(), kLength, "normal", far_apart), {});
-  ExpectReference(RowWithSample(GetParam(), kLength, "four values", far_apart), {});
+  ExpectExactFallback(RowWithSample(GetParam(), kLength, "normal", far_apart));
+  ExpectExactFallback(RowWithSample(GetParam(), kLength, "four values", far_apart));
 }
 
 TEST_P(CudaBracket, IsExactWhenTheSampleHidesTheNans) {
@@ -70,6 +114,15 @@ INSTANTIATE_TEST_SUITE_P(, CudaBracket,
                          ::testing::Values(DType::kI8, DType::kBF16, DType::kF32, DType::kF64),
                          [](const auto& test) { return std::string(NameOf(test.param)); });
 
+TEST(CudaBracketSample, BracketsTheMedianOfEveryKindOfData) {
+  Random random(1);
+  HostTensor rows = HostTensor::Dense(DType::kBF16, {6, kLength + 1});
+  for (const std::string_view fill : kFills) {
+    Fill(rows, fill, random);
+    EXPECT_EQ(CountFallbacks(rows), 0) << fill;
+  }
+}
+
 TEST(CudaBracketTeam, SharesTheBandAndTheFallbackOfOneLongRow) {
   constexpr int64_t kLongLength = 1'300'000;
   ASSERT_GT(PlanOfRow(DType::kF32, kLongLength).team, 1);
@@ -77,7 +130,7 @@ TEST(CudaBracketTeam, SharesTheBandAndTheFallbackOfOneLongRow) {
   HostTensor row = HostTensor::Dense(DType::kF32, {kLongLength});
   Fill(row, "normal", random);
   ExpectReference(row, {});
-  ExpectReference(RowWithSample(DType::kBF16, kLongLength, "sorted", [](int) { return 120; }), {});
+  ExpectExactFallback(RowWithSample(DType::kBF16, kLongLength, "sorted", [](int) { return 120; }));
 }
 
 }  // namespace

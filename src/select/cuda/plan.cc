@@ -39,20 +39,17 @@ enum class Direction { kRows, kColumns };
 
 struct RouteRule {
   Direction direction;
-  int64_t max_length;
   Route route;
+  int64_t max_length = kAnyLength;
 };
 
-// The first eligible row wins. Rows decide speed only: every route gives the same answer.
+// The first eligible row wins. Rows decide speed only: every route gives the same answer. The two
+// lengths are estimates from the share of each memory sector that the route would use.
 constexpr RouteRule kRoutes[] = {
-    {Direction::kRows, kAnyLength, Route::kNetwork},
-    {Direction::kRows, kAnyLength, Route::kWarp},
-    {Direction::kRows, kAnyLength, Route::kBlock},
-    {Direction::kRows, kAnyLength, Route::kBracket},
-    {Direction::kColumns, kAnyLength, Route::kNetwork},
-    {Direction::kColumns, 64, Route::kWarp},
-    {Direction::kColumns, 16384, Route::kBlock},
-    {Direction::kColumns, kAnyLength, Route::kBracket},
+    {Direction::kRows, Route::kNetwork},         {Direction::kRows, Route::kWarp},
+    {Direction::kRows, Route::kBlock},           {Direction::kRows, Route::kBracket},
+    {Direction::kColumns, Route::kNetwork},      {Direction::kColumns, Route::kWarp, 64},
+    {Direction::kColumns, Route::kBlock, 16384}, {Direction::kColumns, Route::kBracket},
 };
 
 int BitCeil(int64_t value) { return static_cast<int>(std::bit_ceil(static_cast<uint64_t>(value))); }

@@ -30,8 +30,8 @@ __device__ inline T LoadFresh(const T& from) {
 
 template <class Key>
 __device__ Search BeginSearch(const Input& input, const Bracket& bracket, int64_t band_capacity) {
-  constexpr int64_t kMin = KeyOrder<Key>::kMin;
-  constexpr int64_t kMax = KeyOrder<Key>::kMax;
+  constexpr int64_t kMin = WideOrder<Key>::kMin;
+  constexpr int64_t kMax = WideOrder<Key>::kMax;
   const auto count = [&](Zone zone) { return static_cast<int64_t>(bracket.counts[zone]); };
   const auto between = [](int64_t first, int64_t last, int64_t rank, int zone) {
     return Search{first, static_cast<uint64_t>(last) - static_cast<uint64_t>(first), rank, zone};

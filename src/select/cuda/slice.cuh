@@ -27,14 +27,14 @@ using Wide = decltype(+Key{});
 // KeyOrder for Wide values, without a branch.
 template <class Key>
 struct WideOrder {
-  static constexpr Wide<Key> kMin = KeyOrder<Key>::kMin;
-  static constexpr Wide<Key> kMax = KeyOrder<Key>::kMax;
+  static constexpr Wide<Key> kMin = +KeyOrder<Key>::kMin;
+  static constexpr Wide<Key> kMax = +KeyOrder<Key>::kMax;
 
   explicit WideOrder(DType dtype) {
     const auto order = KeyOrder<Key>::Of(dtype);
-    flip = order.flip;
-    negate_below = order.negate_below;
-    max_magnitude = order.max_magnitude;
+    flip = +order.flip;
+    negate_below = +order.negate_below;
+    max_magnitude = +order.max_magnitude;
   }
 
   __device__ Wide<Key> operator()(Wide<Key> bits) const {
