@@ -5,8 +5,10 @@ from ._core import AxisError, CorruptData
 from ._explain import explain
 from ._frame import *  # noqa: F403
 from ._moves import *  # noqa: F403
+from ._quantile import nanquantile, quantile
 from ._runtime import build_info, get_num_threads, set_num_threads
 from ._select import Plan, Selection, kthvalue, median, nanmedian
+from ._sort import sort, topk
 
 __version__ = build_info()["version"]
 
@@ -22,5 +24,9 @@ __all__ = [
     "kthvalue",
     "median",
     "nanmedian",
+    "nanquantile",
+    "quantile",
     "set_num_threads",
+    "sort",
+    "topk",
 ]

@@ -88,11 +88,11 @@ def _select(
         framework.reserve_workspace(x, context, workspace_bytes)
     _core.select(view, op, axis, k, values_view, indices_view, context)
     if framework.tracks_gradient(x):
-        values = _gather_with_gradient(x, indices, axis)
+        values = gather_with_gradient(x, indices, axis)
     return Selection(framework.result(x, values), framework.result(x, indices))
 
 
-def _gather_with_gradient(x: Array, indices: Array, axis: int | None) -> Array:
+def gather_with_gradient(x: Array, indices: Array, axis: int | None) -> Array:
     """Fetches the values again through PyTorch, which then knows where each came from."""
     if axis is None or x.ndim == 0:
         return x.take(indices)

@@ -6,10 +6,22 @@
 #include <string_view>
 
 #include "core/axes.h"
+#include "select/interpolate.h"
 #include "select/rank.h"
-#include "tegula/select.h"
+#include "tegula/quantile.h"
 
 namespace tegula {
+
+// What each slice gives.
+enum class Wanted {
+  kOneRank,    // The element that `rule` asks for.
+  kPrefix,     // The first `result_count` elements of its sort.
+  kQuantiles,  // `result_count` quantiles, and no indices. Of `rule`, only `nans` is set.
+};
+
+constexpr bool Interpolates(QuantileMethod method) {
+  return method == QuantileMethod::kLinear || method == QuantileMethod::kMidpoint;
+}
 
 struct SelectProblem {
   std::string_view call;  // For errors.
@@ -17,21 +29,49 @@ struct SelectProblem {
   int64_t element_size;
   RankRule rule;
 
-  // Walks one slice in index order. It has several axes only for a whole tensor that does not
+  // Walks one slice in index order. It has several axes only where several are reduced and do not
   // collapse to one.
   Axes slice;
-  int64_t slice_length;  // One or more.
+  int64_t slice_length;  // One or more, if there are slices.
 
   // Walks the slices, with the smallest input stride innermost and no negative one. An axis that
   // was reversed for that has a negative output stride.
   Axes batch;
-  int64_t slice_count;
+  int64_t slice_count;  // Zero if there is nothing to write.
 
-  // Null while planning. Slice i starts at input + batch.At(i).in, and its results go to element
-  // batch.At(i).out of `values` and `indices`.
+  // Null while planning. Slice i starts at input + batch.At(i).in, and its result r goes to element
+  // batch.At(i).out + r * result_stride of `values` and `indices`.
   const std::byte* input = nullptr;
   std::byte* values = nullptr;
   int64_t* indices = nullptr;
+
+  Wanted wanted = Wanted::kOneRank;
+  int64_t result_count = 1;
+  int64_t result_stride = 1;
+  bool descending = false;    // kPrefix only.
+  const double* q = nullptr;  // kQuantiles only; in host memory.
+  QuantileMethod method = QuantileMethod::kLower;
+
+  // If so, result r lies between the elements of ranks RuleAt(2 r) and RuleAt(2 r + 1).
+  bool interpolates() const { return Interpolates(method); }
+
+  int64_t rank_count() const { return result_count * (interpolates() ? 2 : 1); }
+
+  RankRule RuleAt(int64_t i) const {
+    if (wanted != Wanted::kQuantiles) return wanted == Wanted::kPrefix ? RankRule{i} : rule;
+    const bool up = interpolates() ? i % 2 != 0 : method == QuantileMethod::kHigher;
+    const Rounding rounding = method == QuantileMethod::kNearest ? Rounding::kHalfToEven
+                              : up                               ? Rounding::kUp
+                                                                 : Rounding::kDown;
+    const double share = q[interpolates() ? i / 2 : i];
+    return {QuantilePosition::Of(share, slice_length).Rounded(rounding), rule.nans, rounding,
+            share};
+  }
+
+  Interpolator MakeInterpolator() const {
+    return {NumberFormat(dtype), NumberFormat(QuantileDType(dtype, method)),
+            method == QuantileMethod::kMidpoint};
+  }
 };
 
 }  // namespace tegula

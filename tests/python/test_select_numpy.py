@@ -100,7 +100,7 @@ X = np.zeros((4, 10), np.float32)
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
-        (lambda: tegula.kthvalue(X, 12), ValueError, "k is 12, but axis -1 of shape (4, 10)"),
+        (lambda: tegula.kthvalue(X, 12), ValueError, "k is 12, but axis 1 of shape (4, 10)"),
         (lambda: tegula.kthvalue(X, 0), ValueError, "pass k from 1 to 10"),
         (lambda: tegula.kthvalue(X, 2**70), ValueError, f"k is {2**70}"),
         (lambda: tegula.kthvalue(X, 2.0), TypeError, "k is 2.0; pass one integer"),

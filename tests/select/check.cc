@@ -7,46 +7,95 @@
 namespace tegula::testing {
 namespace {
 
-void ExpectOnRoute(const ConstTensorView& input, const SelectQuery& query, std::string_view route,
-                   const Selected& expected, bool keepdims) {
-  const Dims shape = ReducedShape(input.shape, query, keepdims);
-  const int64_t count = ElementCount(shape);
-  ASSERT_EQ(count, std::ssize(expected.indices));
+// One of the family's operators with its query bound.
+struct Operator {
+  std::string description;
+  Dims shape;
+  DType dtype;
+  std::function<std::vector<std::string_view>(const ConstTensorView&)> routes;
+  std::function<SelectPlan(const ConstTensorView&, const Context&)> plan;
+  std::function<void(const ConstTensorView&, const TensorView&, const TensorView&, const Context&)>
+      run;
+};
+
+void ExpectOnRoute(const ConstTensorView& input, const Operator& op, std::string_view route,
+                   const Selected& expected) {
+  const int64_t count = ElementCount(op.shape);
+  ASSERT_EQ(count, std::ssize(expected.bits));
 
   Context context{.device = TestDevice(), .route = route};
-  const DeviceBuffer workspace(PlanSelect(input, query, context).workspace_bytes);
+  const DeviceBuffer workspace(op.plan(input, context).workspace_bytes);
   context.workspace = workspace.span();
-  const DeviceBuffer values(count * SizeOf(input.dtype));
-  const DeviceBuffer indices(count * sizeof(int64_t));
-  Select(input, query, {values.data(), input.dtype, shape}, {indices.data(), DType::kI64, shape},
+  const DeviceBuffer values(count * SizeOf(op.dtype));
+  const DeviceBuffer indices(expected.indices.size() * sizeof(int64_t));
+  op.run(input, {values.data(), op.dtype, op.shape}, {indices.data(), DType::kI64, op.shape},
          context);
 
-  const Bytes value_bytes = values.Read();
   const Bytes index_bytes = indices.Read();
-  for (int64_t i = 0; i < count; ++i) {
+  for (int64_t i = 0; i < std::ssize(expected.indices); ++i) {
     const auto index = static_cast<int64_t>(LoadBits(&index_bytes[i * 8], DType::kI64));
-    ASSERT_EQ(index, expected.indices[i]) << "slice " << i << " on route " << route;
-    ASSERT_EQ(LoadBits(&value_bytes[i * SizeOf(input.dtype)], input.dtype), expected.bits[i])
-        << "slice " << i << " on route " << route;
+    ASSERT_EQ(index, expected.indices[i]) << "result " << i << " on route " << route;
   }
+  const Bytes value_bytes = values.Read();
+  for (int64_t i = 0; i < count; ++i) {
+    ASSERT_EQ(LoadBits(&value_bytes[i * SizeOf(op.dtype)], op.dtype), expected.bits[i])
+        << "result " << i << " on route " << route;
+  }
+}
+
+void ExpectEverywhere(const HostTensor& input, const Operator& op, const Selected& expected) {
+  SCOPED_TRACE(Concat(op.description, " of ", NameOf(input.dtype), input.shape, ", strides ",
+                      input.strides));
+  const DeviceBuffer storage(input.storage);
+  const ConstTensorView view = input.ViewAt(storage.data());
+  ForEachVariant([&] {
+    const std::vector<std::string_view> routes = op.routes(view);
+    ASSERT_FALSE(routes.empty());
+    for (const std::string_view route : routes) ExpectOnRoute(view, op, route, expected);
+  });
+  EXPECT_TRUE(storage.Read() == input.storage) << "the input was written";
+}
+
+template <class Axes>
+std::string Along(const std::optional<Axes>& axes) {
+  return axes ? Concat(" along ", *axes) : " along all";
 }
 
 }  // namespace
 
 void ExpectSelected(const HostTensor& input, const SelectQuery& query, const Selected& expected,
                     bool keepdims) {
-  SCOPED_TRACE(Concat(NameOf(query.op), " of ", NameOf(input.dtype), input.shape, ", strides ",
-                      input.strides, ", k ", query.k, ", axis ",
-                      query.axis ? Concat(*query.axis) : "all"));
-  const DeviceBuffer storage(input.storage);
-  const ConstTensorView view = input.ViewAt(storage.data());
-  ForEachVariant([&] {
-    const std::vector<std::string_view> routes = EligibleRoutes(view, query, TestDevice());
-    ASSERT_FALSE(routes.empty());
-    for (const std::string_view route : routes)
-      ExpectOnRoute(view, query, route, expected, keepdims);
-  });
-  EXPECT_TRUE(storage.Read() == input.storage) << "the input was written";
+  const Operator op{Concat(NameOf(query.op), " k ", query.k, Along(query.axis)),
+                    ReducedShape(input.shape, query, keepdims),
+                    input.dtype,
+                    [&](auto& x) { return EligibleRoutes(x, query, TestDevice()); },
+                    [&](auto& x, auto& context) { return PlanSelect(x, query, context); },
+                    [&](auto& x, auto&... rest) { Select(x, query, rest...); }};
+  ExpectEverywhere(input, op, expected);
+}
+
+void ExpectSorted(const HostTensor& input, const SortQuery& query, const Selected& expected) {
+  const Operator op{Concat(query.descending ? "descending" : "ascending", " k ",
+                           query.k.value_or(-1), Along(query.axis)),
+                    SortedShape(input.shape, query),
+                    input.dtype,
+                    [&](auto& x) { return EligibleSortRoutes(x, query, TestDevice()); },
+                    [&](auto& x, auto& context) { return PlanSort(x, query, context); },
+                    [&](auto& x, auto&... rest) { Sort(x, query, rest...); }};
+  ExpectEverywhere(input, op, expected);
+}
+
+void ExpectQuantiles(const HostTensor& input, const QuantileQuery& query, const Selected& expected,
+                     bool keepdims) {
+  const Operator op{
+      Concat(query.skip_nans ? "nanquantile " : "quantile ", Join(query.q), " by method ",
+             static_cast<int>(query.method), Along(query.axes)),
+      QuantileShape(input.shape, query, keepdims),
+      QuantileDType(input.dtype, query.method),
+      [&](auto& x) { return EligibleQuantileRoutes(x, query, TestDevice()); },
+      [&](auto& x, auto& context) { return PlanQuantile(x, query, context); },
+      [&](auto& x, auto& values, auto&, auto& context) { Quantile(x, query, values, context); }};
+  ExpectEverywhere(input, op, expected);
 }
 
 }  // namespace tegula::testing

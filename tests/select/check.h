@@ -9,9 +9,21 @@ namespace tegula::testing {
 void ExpectSelected(const HostTensor& input, const SelectQuery& query, const Selected& expected,
                     bool keepdims = false);
 
+void ExpectSorted(const HostTensor& input, const SortQuery& query, const Selected& expected);
+void ExpectQuantiles(const HostTensor& input, const QuantileQuery& query, const Selected& expected,
+                     bool keepdims = false);
+
 inline void ExpectReference(const HostTensor& input, const SelectQuery& query,
                             bool keepdims = false) {
   ExpectSelected(input, query, ReferenceSelect(input, query), keepdims);
+}
+
+inline void ExpectSorted(const HostTensor& input, const SortQuery& query) {
+  ExpectSorted(input, query, ReferenceSelect(input, query));
+}
+
+inline void ExpectQuantiles(const HostTensor& input, const QuantileQuery& query) {
+  ExpectQuantiles(input, query, ReferenceSelect(input, query));
 }
 
 }  // namespace tegula::testing

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "select/check.h"
@@ -116,6 +117,7 @@ void CheckWithMisleadingSample(DType dtype, const SampleValue& sample_value) {
   for (const int64_t k : {kLength / 50, kLength / 2, kLength - 100})
     ExpectReference(input, {kKthValue, 0, k});
   ExpectReference(input, {kNanMedian, 0});
+  ExpectQuantiles(input, {std::array{0.1, 0.5}, {}, QuantileMethod::kLinear, true});
 }
 
 TEST(FilterRoute, StaysExactWhenEverySampleMisleadsIt) {

@@ -3,8 +3,10 @@
 #include <gtest/gtest.h>
 
 #include <array>
+#include <cmath>
 
-#include "tegula/select.h"
+#include "tegula/quantile.h"
+#include "tegula/sort.h"
 
 namespace tegula::testing {
 namespace {
@@ -66,7 +68,7 @@ TEST_F(SelectErrors, MalformedInput) {
   ExpectRefused("negative extent");
   input.shape = {int64_t{1} << 40, int64_t{1} << 40};
   ExpectRefused("too large");
-  input.shape = {40};
+  input.shape = {4, 10, 1};
   ExpectRefused("pass one stride an axis");
   input = {nullptr, DType::kF32, {4, 10}};
   ExpectRefused("null address");
@@ -105,6 +107,39 @@ TEST_F(SelectErrors, WorkspaceTooSmall) {
 TEST_F(SelectErrors, IneligibleRoute) {
   context.route = "extreme";
   ExpectRefused("route extreme cannot serve this call; use one of lanes, row");
+}
+
+TEST_F(SelectErrors, SortOrTopKThatDoesNotFit) {
+  const auto refused = [](const char* message) {
+    return ThrowsMessage<InvalidArgument>(HasSubstr(message));
+  };
+  EXPECT_THAT(
+      [&] { TopK(input, 11, 1, true, values, indices); },
+      refused("topk: k is 11, but axis 1 of shape (4, 10) has 10 elements; pass k from 0 to 10"));
+  EXPECT_THAT([&] { TopK(input, 2, 1, true, values, indices); },
+              refused("pass shape (4, 2) for both"));
+  EXPECT_THAT([&] { Sort(input, 2, false, values, indices); }, refused("sort: axis is 2"));
+  EXPECT_THAT([&] { SortedShape({kMaxSortedLength + 1}, {}); }, refused("the limit is 4294967296"));
+  EXPECT_THAT(value_memory, Each(-1));
+}
+
+TEST_F(SelectErrors, BadQuantile) {
+  const auto expect_refused = [&](double q, const Dims& axes, const char* message) {
+    EXPECT_THAT(
+        [&] {
+          Quantile(input, {{&q, 1}, axes}, {values.data, DType::kF32, {1, 10}});
+        },
+        ThrowsMessage<InvalidArgument>(HasSubstr(message)));
+    EXPECT_THAT(value_memory, Each(-1));
+  };
+  expect_refused(1.0000001, {0}, "quantile: q is 1.0000001; pass q from 0 to 1");
+  expect_refused(-0.5, {0}, "q is -0.5");
+  expect_refused(NAN, {0}, "q is nan");
+  expect_refused(0.5, {1, -1}, "axis 1 is named twice");
+  expect_refused(0.5, {1}, "pass shape (1, 4) or (1, 4, 1)");
+  EXPECT_THAT(
+      [] { ParseQuantileMethod("cubic"); },
+      ThrowsMessage<InvalidArgument>(HasSubstr("method cubic is unknown; use one of linear")));
 }
 
 TEST(Dims, RefuseMoreThanSixteenAxes) {

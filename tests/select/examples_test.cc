@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "select/check.h"
+#include "select/draw.h"
 
 namespace tegula::testing {
 namespace {
@@ -13,10 +14,6 @@ namespace {
 using enum SelectOp;
 
 constexpr Number kNan = NAN;
-
-HostTensor Row(DType dtype, const std::vector<Number>& numbers) {
-  return HostTensor::FromNumbers(dtype, {std::ssize(numbers)}, numbers);
-}
 
 void ExpectIndex(const HostTensor& row, SelectOp op, int64_t k, int64_t index) {
   ExpectSelected(row, {op, -1, k}, {{row.Get(index)}, {index}});

@@ -2,18 +2,12 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "select/check.h"
+#include "select/draw.h"
 
 namespace tegula::testing {
 namespace {
-
-// Every order of magnitude is as likely as the next.
-int64_t DrawExtent(Random& random, int64_t low, int64_t high) {
-  std::uniform_real_distribution<double> exponent(std::log(low), std::log(high + 1));
-  return std::clamp(static_cast<int64_t>(std::exp(exponent(random))), low, high);
-}
 
 SelectQuery DrawQuery(Random& random, OptionalAxis axis, int64_t length) {
   const int64_t ranks[] = {1,
@@ -28,27 +22,17 @@ SelectQuery DrawQuery(Random& random, OptionalAxis axis, int64_t length) {
 }
 
 void CheckRandomCall(Random& random, DType dtype, const Dims& shape, OptionalAxis axis) {
-  HostTensor input = Draw(random, 0, 1) == 0 ? HostTensor::Dense(dtype, shape)
-                                             : HostTensor::Strided(dtype, shape, random);
-  const std::string_view fill = Pick(random, kFills);
-  SCOPED_TRACE(fill);
-  Fill(input, fill, random);
+  const HostTensor input = DrawInput(random, dtype, shape);
   const int64_t length = axis ? shape[static_cast<int>(*axis)] : ElementCount(shape);
   ExpectReference(input, DrawQuery(random, axis, length), Draw(random, 0, 1) == 0);
 }
 
-class SelectProperty : public ::testing::TestWithParam<DType> {
- protected:
-  Random random_{static_cast<uint64_t>(GetParam()) + 100 * GTEST_FLAG_GET(random_seed)};
-};
+using SelectProperty = SeededByDType;
 
 TEST_P(SelectProperty, MatchesTheReferenceOnAnyRankAxisAndStrides) {
   for (int round = 0; round < 60 && !HasFailure(); ++round) {
-    Dims shape;
-    const int64_t rank = round == 0 ? kMaxRank : Draw(random_, 1, 4);
-    for (int64_t room = 4000; shape.size() < rank; room /= shape[shape.size() - 1]) {
-      shape.push_back(DrawExtent(random_, 1, round == 0 ? std::min<int64_t>(room, 3) : room));
-    }
+    const Dims shape = DrawShape(random_, round == 0 ? kMaxRank : Draw(random_, 1, 4));
+    const int64_t rank = shape.size();
     const int64_t axis = Draw(random_, 0, rank);
     CheckRandomCall(random_, GetParam(), shape, axis == rank ? OptionalAxis() : axis);
   }
@@ -85,8 +69,7 @@ TEST_P(SelectProperty, MatchesTheReferenceOnEveryKindOfData) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, SelectProperty, ::testing::ValuesIn(AllDTypes()),
-                         [](const auto& test) { return std::string(NameOf(test.param)); });
+INSTANTIATE_TEST_SUITE_P(, SelectProperty, ::testing::ValuesIn(AllDTypes()), NameOfDType);
 
 }  // namespace
 }  // namespace tegula::testing

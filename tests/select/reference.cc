@@ -7,40 +7,139 @@
 namespace tegula::testing {
 namespace {
 
-int64_t IndexIn(const std::vector<Number>& row, const SelectQuery& query) {
-  std::vector<int64_t> order(row.size());
-  std::iota(order.begin(), order.end(), 0);
-  const auto nans =
-      std::ranges::stable_partition(order, [&](int64_t i) { return !std::isnan(row[i]); });
-  std::stable_sort(order.begin(), nans.begin(),
-                   [&](int64_t a, int64_t b) { return row[a] < row[b]; });
-  const int64_t numbers = nans.begin() - order.begin();
+struct Slice {
+  std::vector<uint64_t> bits;
+  std::vector<Number> numbers;
 
+  std::vector<int64_t> Order(bool descending = false) const {
+    std::vector<int64_t> order(bits.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, [&](int64_t i, int64_t j) {
+      const Number a = numbers[descending ? j : i];
+      const Number b = numbers[descending ? i : j];
+      return a < b || (std::isnan(b) && !std::isnan(a));
+    });
+    return order;
+  }
+
+  int64_t CountNumbers() const {
+    return std::ranges::count_if(numbers, [](Number x) { return !std::isnan(x); });
+  }
+};
+
+// Deals the elements, in row-major order, to the slices that `axes` form.
+std::vector<Slice> SlicesOf(const HostTensor& input, const std::optional<Dims>& axes) {
+  const int rank = input.shape.size();
+  std::vector<bool> reduced(rank + 1, !axes);
+  for (const int64_t axis : axes.value_or(Dims()))
+    reduced[axis < 0 && rank > 0 ? axis + rank : std::abs(axis)] = true;
+  std::vector<Slice> slices;
+  for (int64_t position = 0, count = ElementCount(input.shape); position < count; ++position) {
+    int64_t slice = 0;
+    for (int64_t i = rank - 1, rest = position, weight = 1; i >= 0; rest /= input.shape[i--]) {
+      if (reduced[i]) continue;
+      slice += rest % input.shape[i] * weight;
+      weight *= input.shape[i];
+    }
+    if (slice == std::ssize(slices)) slices.emplace_back();
+    slices[slice].bits.push_back(input.Get(position));
+    slices[slice].numbers.push_back(Decode(input.dtype, slices[slice].bits.back()));
+  }
+  return slices;
+}
+
+std::vector<Slice> SlicesOf(const HostTensor& input, OptionalAxis axis) {
+  return SlicesOf(input, axis ? std::optional(Dims{*axis}) : std::nullopt);
+}
+
+int64_t IndexIn(const Slice& slice, const SelectQuery& query) {
+  const std::vector<int64_t> order = slice.Order();
+  const int64_t numbers = slice.CountNumbers();
   if (query.op == SelectOp::kKthValue) return order[query.k - 1];
-  if (query.op == SelectOp::kMedian && !nans.empty()) return nans.front();
+  if (query.op == SelectOp::kMedian && numbers < std::ssize(order)) return order[numbers];
   return numbers == 0 ? 0 : order[(numbers - 1) / 2];
+}
+
+// The nearer of the two values of `dtype` around `value`, and on a tie the even one.
+uint64_t Rounded(DType dtype, double value) {
+  if (std::isnan(value)) {
+    const uint64_t infinity = Encode(dtype, INFINITY);
+    return infinity | (infinity & -infinity) >> 1;
+  }
+  const uint64_t inner = Encode(dtype, value);
+  const Number to_inner = std::abs(value - Decode(dtype, inner));
+  const Number to_outer = std::abs(value - Decode(dtype, inner + 1));
+  return inner + (to_outer < to_inner || (to_outer == to_inner && inner % 2 != 0));
+}
+
+double Between(double low, double high, double t) {
+  if (t == 0 || low == high) return low;
+  if (std::isinf(low) || std::isinf(high)) return low + high;
+  if (std::isinf(high - low)) return low * (1 - t) + high * t;
+  return t < 0.5 ? low + (high - low) * t : high - (high - low) * (1 - t);
+}
+
+uint64_t QuantileOf(const Slice& slice, const std::vector<int64_t>& order, double q, DType dtype,
+                    const QuantileQuery& query) {
+  using enum QuantileMethod;
+  const int64_t numbers = slice.CountNumbers();
+  const bool nan = numbers == 0 || (!query.skip_nans && numbers < std::ssize(order));
+  const double h = nan ? static_cast<double>(numbers) : q * static_cast<double>(numbers - 1);
+  const auto at = [&](double rank) { return order[static_cast<int64_t>(rank)]; };
+  if (query.method == kLower) return slice.bits[at(std::floor(h))];
+  if (query.method == kHigher) return slice.bits[at(std::ceil(h))];
+  if (query.method == kNearest) return slice.bits[at(std::nearbyint(h))];
+  const double t = h - std::floor(h);
+  return Rounded(!IsFloat(dtype)      ? DType::kF64
+                 : SizeOf(dtype) == 1 ? DType::kF32
+                                      : dtype,
+                 Between(static_cast<double>(slice.numbers[at(std::floor(h))]),
+                         static_cast<double>(slice.numbers[at(std::ceil(h))]),
+                         query.method == kMidpoint && t != 0 ? 0.5 : t));
 }
 
 }  // namespace
 
 Selected ReferenceSelect(const HostTensor& input, const SelectQuery& query) {
-  const int rank = input.shape.size();
-  const int64_t count = ElementCount(input.shape);
-  int64_t length = count;
-  int64_t inner = 1;
-  if (query.axis && rank > 0) {
-    const auto axis = static_cast<int>((*query.axis + rank) % rank);
-    length = input.shape[axis];
-    for (int i = axis + 1; i < rank; ++i) inner *= input.shape[i];
-  }
-
   Selected selected;
-  std::vector<Number> row(length);
-  for (int64_t slice = 0; slice < count / length; ++slice) {
-    const int64_t first = slice / inner * length * inner + slice % inner;
-    for (int64_t i = 0; i < length; ++i) row[i] = Decode(input.dtype, input.Get(first + i * inner));
-    selected.indices.push_back(IndexIn(row, query));
-    selected.bits.push_back(input.Get(first + selected.indices.back() * inner));
+  for (const Slice& slice : SlicesOf(input, query.axis)) {
+    selected.indices.push_back(IndexIn(slice, query));
+    selected.bits.push_back(slice.bits[selected.indices.back()]);
+  }
+  return selected;
+}
+
+Selected ReferenceSelect(const HostTensor& input, const SortQuery& query) {
+  const std::vector<Slice> slices = SlicesOf(input, query.axis);
+  if (slices.empty()) return {};
+  const int rank = input.shape.size();
+  int64_t inner = 1;
+  for (int i = rank - 1; query.axis && i > 0 && i > (*query.axis + rank) % rank; --i)
+    inner *= input.shape[i];
+
+  const int64_t k = query.k.value_or(slices[0].bits.size());
+  Selected selected{std::vector<uint64_t>(slices.size() * k),
+                    std::vector<int64_t>(slices.size() * k)};
+  for (int64_t s = 0; s < std::ssize(slices); ++s) {
+    const std::vector<int64_t> order = slices[s].Order(query.descending);
+    for (int64_t i = 0; i < k; ++i) {
+      const int64_t at = (s / inner * k + i) * inner + s % inner;
+      selected.indices[at] = order[i];
+      selected.bits[at] = slices[s].bits[order[i]];
+    }
+  }
+  return selected;
+}
+
+Selected ReferenceSelect(const HostTensor& input, const QuantileQuery& query) {
+  const std::vector<Slice> slices = SlicesOf(input, query.axes);
+  Selected selected{std::vector<uint64_t>(query.q.size() * slices.size())};
+  for (size_t s = 0; s < slices.size(); ++s) {
+    const std::vector<int64_t> order = slices[s].Order();
+    for (size_t i = 0; i < query.q.size(); ++i) {
+      selected.bits[i * slices.size() + s] =
+          QuantileOf(slices[s], order, query.q[i], input.dtype, query);
+    }
   }
   return selected;
 }

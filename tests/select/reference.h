@@ -5,10 +5,12 @@
 #include <vector>
 
 #include "support/host_tensor.h"
-#include "tegula/select.h"
+#include "tegula/quantile.h"
+#include "tegula/sort.h"
 
 namespace tegula::testing {
 
+// The outputs in row-major order. Quantiles have no indices.
 struct Selected {
   std::vector<uint64_t> bits;
   std::vector<int64_t> indices;
@@ -17,5 +19,7 @@ struct Selected {
 };
 
 Selected ReferenceSelect(const HostTensor& input, const SelectQuery& query);
+Selected ReferenceSelect(const HostTensor& input, const SortQuery& query);
+Selected ReferenceSelect(const HostTensor& input, const QuantileQuery& query);
 
 }  // namespace tegula::testing

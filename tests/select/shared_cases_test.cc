@@ -58,5 +58,17 @@ TEST(SelectSharedCases, MatchTheReference) {
   }
 }
 
+TEST(SortSharedCases, MatchTheReference) {
+  if (TestDevice() == Device::kCuda) GTEST_SKIP() << "sort has no CUDA kernel";
+  const std::vector<nlohmann::json> cases = ReadSharedCases("select.jsonl");
+  if (cases.empty()) GTEST_SKIP() << "../shared/cases/select.jsonl is absent";
+  Random random(2);
+  for (const nlohmann::json& spec : cases) {
+    if (spec["op"] != "sort") continue;
+    SCOPED_TRACE(spec.dump());
+    ExpectSorted(InputOf(spec, random), {spec["dim"].get<int64_t>(), spec["descending"] == true});
+  }
+}
+
 }  // namespace
 }  // namespace tegula::testing

@@ -1,15 +1,21 @@
 target_sources(tegula PRIVATE
+  answers.cc
   extreme_route.cc
   filter_route.cc
+  items.cc
   lanes_route.cc
   plan.cc
+  route_table.cc
   row_route.cc
   run.cc
   scratch.cc
   slice_group.cc
+  sort_route.cc
+  sorter.cc
   span_extreme.cc
   span_scan.cc
   span_select.cc
+  threshold_route.cc
 )
 
 # GCC otherwise packs the scalar state of the kernels into vectors, which lengthens every step.

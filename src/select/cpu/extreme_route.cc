@@ -25,7 +25,7 @@ int64_t FindExtremeOnThreads(const SelectJob& job, const SliceGroup& group, int6
 }
 
 void AnswerGroup(const SelectJob& job, const SliceGroup& group, bool greatest) {
-  constexpr int64_t kBatch = 64;
+  constexpr int64_t kBatch = kMaxVectorBytes;
   const SliceGroup::Block rows{{group.Start(0), job.problem.slice_length},
                                job.problem.batch.inner().in_stride};
   for (int64_t first = 0; first < group.size(); first += kBatch) {
@@ -37,7 +37,7 @@ void AnswerGroup(const SelectJob& job, const SliceGroup& group, bool greatest) {
     } else {
       FindExtremes(job.keys, rows[first], rows.pitch, count, greatest, indices);
     }
-    for (int64_t i = 0; i < count; ++i) group.Answer(first + i, indices[i]);
+    group.AnswerMany(first, count, indices, 0, nullptr);
   }
 }
 

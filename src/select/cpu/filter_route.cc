@@ -8,6 +8,7 @@
 #include <cmath>
 #include <optional>
 #include <span>
+#include <utility>
 
 #include "select/cpu/routes.h"
 #include "select/cpu/sampling.h"
@@ -15,18 +16,25 @@
 namespace tegula::cpu {
 namespace {
 
-// The search in one slice, over as many attempts as it takes.
+// The search for one result of one slice, over as many attempts as it takes. An interpolated
+// quantile has two ranks; they are neighbours, so one bracket serves both.
 class SliceFilter {
  public:
-  SliceFilter(const SelectJob& job, const SliceGroup& group, int64_t slice, int64_t slot)
+  // The index of each of `rules` goes to `indices`.
+  SliceFilter(const SelectJob& job, const SliceGroup& group, int64_t slice,
+              std::span<const RankRule> rules, int64_t* indices, int64_t slot)
       : job_(job),
         group_(group),
         slice_(slice),
+        rules_(rules),
+        indices_(indices),
         band_(job.scratch.bands[slot]),
         blocks_(job.scratch.blocks[slot], job.plan.block_count),
         possible_{job.keys.least, job.keys.greatest} {}
 
-  bool done() const { return done_; }
+  bool done() const { return rules_.empty(); }
+  int64_t slice() const { return slice_; }
+  int64_t nans() const { return nans_; }
 
   void ChoosePivots(int attempt, int worker) {
     bracket_ = attempt < kSampledAttempts ? SampledBracket(attempt, worker) : MiddleThird();
@@ -44,7 +52,7 @@ class SliceFilter {
     }
   }
 
-  // Writes the answer if the pass settled it, and else narrows the keys that it may have.
+  // Answers the rules that the pass has settled, in order.
   void Conclude(int worker) {
     SiftCounts<int64_t> total;
     for (const SiftedBlock& block : blocks_) {
@@ -54,6 +62,18 @@ class SliceFilter {
       total.at_high += block.counts.at_high;
       total.nans += block.counts.nans;
     }
+    nans_ = total.nans;
+    for (size_t left = 0; !done() && std::exchange(left, rules_.size()) != rules_.size();)
+      Settle(total, worker);
+  }
+
+ private:
+  using Counts = SiftCounts<int32_t>;
+
+  const RankRule& rule() const { return rules_.front(); }
+
+  // Answers the first rule if the counts allow, and else narrows the keys that it may have.
+  void Settle(const SiftCounts<int64_t>& total, int worker) {
     const int64_t numbers = job_.problem.slice_length - total.nans;
     int64_t rank = rule().For(job_.problem.slice_length, total.nans);
     if (rank >= numbers) {
@@ -74,15 +94,10 @@ class SliceFilter {
     Narrow(bracket_.count_ties ? bracket_.high.last + 1 : bracket_.high.first, possible_.last);
   }
 
- private:
-  using Counts = SiftCounts<int32_t>;
-
-  const RankRule& rule() const { return job_.problem.rule; }
-
   KeyRange TiesOfRank(Span span, int64_t rank, int worker) const {
     if (rank < 0) return job_.keys.TiesOf(job_.keys.least);
     if (rank >= span.count) return job_.keys.TiesOf(job_.keys.greatest);
-    const int64_t index = SelectInSpan(job_.keys, span, {rank}, job_.scratch.planes[worker]);
+    const int64_t index = SelectInSpan(job_.keys, span, rank, job_.scratch.planes[worker]);
     return job_.keys.TiesAt(span.data + index * job_.keys.size);
   }
 
@@ -162,52 +177,76 @@ class SliceFilter {
   void AnswerInBlock(int64_t block, KeyRange ties, int64_t skip, int worker) {
     const int64_t index =
         FindNth(job_.keys, group_.Load(slice_, 1, block, worker).first, ties, skip);
-    group_.Answer(slice_, block * job_.plan.block_length + index);
-    done_ = true;
+    // The second reading finds nothing if another thread has changed the input meanwhile.
+    *indices_++ = block * job_.plan.block_length + std::max<int64_t>(index, 0);
+    rules_ = rules_.subspan(1);
+    possible_.last = job_.keys.greatest;  // The next rank is no lower.
   }
 
   const SelectJob& job_;
   const SliceGroup& group_;
   int64_t slice_;
+  std::span<const RankRule> rules_;  // Those still to answer.
+  int64_t* indices_;
   std::byte* band_;
   std::span<SiftedBlock> blocks_;
   KeyRange possible_;
   Bracket bracket_{};
   std::atomic<int64_t> band_size_ = 0;
-  bool done_ = false;
+  int64_t nans_ = 0;
 };
 
-// Unless the plan is split, all of this runs on `owner`, one of several workers with a group each.
-void FilterGroup(const SelectJob& job, const SliceGroup& group, int owner) {
+using Filters = std::span<std::optional<SliceFilter>>;
+
+// The filters share each pass over the group. Unless the plan is split, all of this runs on
+// `owner`, one of several workers with a group each.
+void RunFilters(const SelectJob& job, const SliceGroup& group, Filters filters, int owner) {
   const CpuSelectPlan& plan = job.plan;
   const auto parallel_for = [&](int64_t tasks, const auto& run) {
     ParallelFor(tasks, plan.split ? plan.threads : 1,
                 [&](int64_t task, int worker) { run(task, owner + worker); });
   };
-  std::array<std::optional<SliceFilter>, kMaxStagedSlices> storage;
-  const std::span filters(storage.data(), group.size());
-  for (int64_t i = 0; i < group.size(); ++i) {
-    filters[i].emplace(job, group, i, owner * plan.group_width + i);
-  }
-
   const auto done = [](const std::optional<SliceFilter>& filter) { return filter->done(); };
   for (int attempt = 0; !std::ranges::all_of(filters, done); ++attempt) {
-    parallel_for(group.size(), [&](int64_t i, int worker) {
+    parallel_for(std::ssize(filters), [&](int64_t i, int worker) {
       if (!filters[i]->done()) filters[i]->ChoosePivots(attempt, worker);
     });
     parallel_for(plan.tasks_per_slice(), [&](int64_t task, int worker) {
       const int64_t end = std::min(plan.block_count, (task + 1) * plan.blocks_per_task);
       for (int64_t block = task * plan.blocks_per_task; block < end; ++block) {
         const SliceGroup::Block spans = group.Load(0, group.size(), block, worker);
-        for (int64_t i = 0; i < group.size(); ++i) {
-          if (!filters[i]->done()) filters[i]->SiftBlock(block, spans[i], worker);
+        for (std::optional<SliceFilter>& filter : filters) {
+          if (!filter->done()) filter->SiftBlock(block, spans[filter->slice()], worker);
         }
       }
     });
-    parallel_for(group.size(), [&](int64_t i, int worker) {
+    parallel_for(std::ssize(filters), [&](int64_t i, int worker) {
       if (!filters[i]->done()) filters[i]->Conclude(worker);
     });
   }
+}
+
+void FilterGroup(const SelectJob& job, const SliceGroup& group, int owner) {
+  const int64_t results = job.problem.result_count;
+  const int64_t ranks = job.problem.rank_count();
+  const int64_t together = job.plan.filters_per_slice;
+  const int64_t ranks_each = ranks / results;
+  int64_t* const found = job.scratch.found[owner];
+  std::array<std::optional<SliceFilter>, kMaxStagedSlices> filters;
+  for (int64_t first = 0; first < results; first += together) {
+    int64_t count = 0;
+    for (int64_t result = first; result < std::min(first + together, results); ++result) {
+      for (int64_t slice = 0; slice < group.size(); ++slice, ++count) {
+        filters[count].emplace(job, group, slice,
+                               job.rules.subspan(result * ranks_each, ranks_each),
+                               found + slice * ranks + result * ranks_each,
+                               owner * job.plan.group_width * together + count);
+      }
+    }
+    RunFilters(job, group, Filters(filters).first(count), owner);
+  }
+  for (int64_t slice = 0; slice < group.size(); ++slice)
+    group.Answer(slice, found + slice * ranks, filters[slice]->nans());
 }
 
 }  // namespace

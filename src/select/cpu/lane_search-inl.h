@@ -8,6 +8,8 @@
 
 #include <hwy/highway.h>
 
+#include <span>
+
 #include "select/cpu/planes-inl.h"
 #include "select/rank.h"
 
@@ -63,15 +65,14 @@ struct Tally {
   }
 
   // In the order of the byte lanes.
-  HWY_INLINE void Store(int16_t* to) const {
-    const Tag<int16_t> d;
+  HWY_INLINE void Store(int64_t* to) const {
+    alignas(kMaxVectorBytes) Count lanes[kVectorBytes];
     if constexpr (kParts == 1) {
-      const hn::Half<Tag<int8_t>> half;
-      hn::StoreU(hn::PromoteTo(d, hn::LowerHalf(half, part[0])), d, to);
-      hn::StoreU(hn::PromoteTo(d, hn::UpperHalf(half, part[0])), d, to + kLanes<int16_t>);
+      hn::Store(part[0], Tag<Count>(), lanes);
     } else {
-      hn::StoreInterleaved2(part[0], part[1], d, to);
+      hn::StoreInterleaved2(part[0], part[1], Tag<Count>(), lanes);
     }
+    for (int64_t lane = 0; lane < kVectorBytes; ++lane) to[lane] = lanes[lane];
   }
 
   // A mask of byte lanes.
@@ -80,6 +81,12 @@ struct Tally {
                              return hn::VecFromMask(Tag<Count>(), hn::Gt(part[i], other.part[i]));
                            }).Narrow());
   }
+};
+
+// Where a search writes, with one entry for each lane.
+struct LaneResults {
+  int64_t* indices;  // For each rule in turn.
+  int64_t* nans;     // May be null.
 };
 
 template <class Count>
@@ -97,27 +104,45 @@ class LaneSearch {
   HWY_INLINE LaneSearch(Planes planes, int64_t length, Prefetcher prefetcher)
       : planes_(planes), length_(length), bytes_(length * kVectorBytes), prefetcher_(prefetcher) {}
 
-  HWY_INLINE Prefetcher Run(RankRule rule, int16_t* indices) {
+  // Each rule but the last uses up a copy of the planes, made at `spare`.
+  HWY_INLINE Prefetcher Run(std::span<const RankRule> rules, std::byte* spare,
+                            LaneResults results) {
     planes_.PadFrom(bytes_);
     ByteRange range = ByteRange::Empty();
     for (int64_t at = 0; at < bytes_; at += kVectorBytes)
       range.Include(LoadAt(kBytes, planes_.top() + at));
-    const bool maybe_nans = !hn::AllFalse(kBytes, hn::Eq(range.high, hn::Set(kBytes, kTopByte)));
-    rank_ = rule.nans != NanRule::kNone && maybe_nans ? RankWithNans(rule) : Counts::All(rule.rank);
-    candidates_ = Counts::All(length_);
+    const bool maybe_nans = rules[0].nans != NanRule::kNone &&
+                            !hn::AllFalse(kBytes, hn::Eq(range.high, hn::Set(kBytes, kTopByte)));
+    const Counts nans = maybe_nans ? CountNans() : Counts::All(0);
+    if (results.nans != nullptr) nans.Store(results.nans);
 
-    for (int b = planes_.count - 1;; --b) {
-      const Survivors survivors(planes_, b, Bisect(planes_[b], range));
-      if (b == 0 || hn::AllFalse(kBytes, candidates_.Above(Counts::All(1)))) {
-        PositionOfRank(survivors).Store(indices);
-        return prefetcher_;
+    Counts position = Counts::All(0);
+    for (size_t r = 0; r < rules.size(); ++r) {
+      if (r == 0 || maybe_nans || rules[r].rank != rules[r - 1].rank) {
+        rank_ = Counts::Of([&](int i) TEGULA_SIMD_LAMBDA {
+          return maybe_nans ? RanksGivenNans<Count>(rules[r], length_, nans.part[i])
+                            : Splat<Count>(rules[r].rank);
+        });
+        position = Search(r + 1 < rules.size() ? planes_.CopyTo(spare) : planes_, range);
       }
-      range = survivors.Descend(bytes_, prefetcher_);
+      position.Store(results.indices + r * kVectorBytes);
+      if (r + 1 < rules.size()) prefetcher_.Stop();
     }
+    return prefetcher_;
   }
 
  private:
   using Counts = Tally<Count>;
+
+  HWY_INLINE Counts Search(Planes planes, ByteRange range) {
+    candidates_ = Counts::All(length_);
+    for (int b = planes.count - 1;; --b) {
+      const Survivors survivors(planes, b, Bisect(planes[b], range));
+      if (b == 0 || hn::AllFalse(kBytes, candidates_.Above(Counts::All(1))))
+        return PositionOfRank(survivors);
+      range = survivors.Descend(bytes_, prefetcher_);
+    }
+  }
 
   template <class Test>
   HWY_INLINE Counts CountEach(const Test& test) {
@@ -127,13 +152,9 @@ class LaneSearch {
     return total;
   }
 
-  HWY_INLINE Counts RankWithNans(RankRule rule) {
-    const Counts nans = CountEach([&](int64_t at) TEGULA_SIMD_LAMBDA {
-                          return IsNanOrPadding(planes_, at);
-                        }).Minus(Counts::All(RoundUp(length_, kPlaneUnroll) - length_));
-    return Counts::Of([&](int i) TEGULA_SIMD_LAMBDA {
-      return RanksGivenNans<Count>(rule, length_, nans.part[i]);
-    });
+  HWY_INLINE Counts CountNans() {
+    const auto is_nan = [&](int64_t at) TEGULA_SIMD_LAMBDA { return IsNanOrPadding(planes_, at); };
+    return CountEach(is_nan).Minus(Counts::All(RoundUp(length_, kPlaneUnroll) - length_));
   }
 
   // Narrows `range` until, in every lane, it is one value or holds one candidate.
@@ -200,27 +221,21 @@ class LaneSearch {
   Counts rank_ = Counts::All(0);  // Of the answer among the candidates.
 };
 
-inline HWY_NOINLINE void BisectLanes(Planes planes, int64_t length, RankRule rule,
-                                     Prefetcher& prefetcher, int16_t* indices) {
+inline HWY_NOINLINE void BisectLanes(Planes planes, std::byte* spare, int64_t length,
+                                     std::span<const RankRule> rules, Prefetcher& prefetcher,
+                                     LaneResults results) {
   prefetcher = length <= hwy::LimitsMax<int8_t>()
-                   ? LaneSearch<int8_t>(planes, length, prefetcher).Run(rule, indices)
-                   : LaneSearch<int16_t>(planes, length, prefetcher).Run(rule, indices);
+                   ? LaneSearch<int8_t>(planes, length, prefetcher).Run(rules, spare, results)
+                   : LaneSearch<int16_t>(planes, length, prefetcher).Run(rules, spare, results);
 }
-
-// Up to this length, comparing every pair of elements is quicker than bisection, whose steps each
-// wait for the one before.
-template <int kSize>
-constexpr int64_t kMaxPairedLength = kSize == 8   ? 14
-                                     : kSize == 4 ? 20
-                                                  : 24;
 
 // Works out every element's rank from comparisons of all pairs.
 template <int kSize>
-HWY_NOINLINE void RankLanes(Planes planes, int64_t length, RankRule rule,
-                            Prefetcher& shared_prefetcher, int16_t* indices) {
+HWY_NOINLINE void RankLanes(Planes planes, int64_t length, std::span<const RankRule> rules,
+                            Prefetcher& shared_prefetcher, LaneResults results) {
   Prefetcher prefetcher = shared_prefetcher;
   const Bytes one = Splat<int8_t>(1);
-  Bytes ranks[kMaxPairedLength<kSize>];
+  Bytes ranks[kMaxPairedLength];
   Bytes nans = hn::Zero(kBytes);
   for (int64_t j = 0; j < length; ++j) {
     Bytes later[kSize];
@@ -245,24 +260,36 @@ HWY_NOINLINE void RankLanes(Planes planes, int64_t length, RankRule rule,
     for (int line = 0; line < kSize; ++line) prefetcher.Tick();
   }
 
-  const bool no_nans =
-      rule.nans == NanRule::kNone || hn::AllTrue(kBytes, hn::Eq(nans, hn::Zero(kBytes)));
-  const Bytes wanted =
-      no_nans ? Splat<int8_t>(rule.rank) : RanksGivenNans<int8_t>(rule, length, nans);
-  Bytes found = hn::Zero(kBytes);
-  for (int64_t j = 1; j < length; ++j) {
-    found = hn::IfThenElse(hn::Eq(ranks[j], wanted), Splat<int8_t>(j), found);
-  }
-  Tally<int8_t>{{found}}.Store(indices);
   shared_prefetcher = prefetcher;
+  if (rules[0].nans == NanRule::kNone) nans = hn::Zero(kBytes);
+  if (results.nans != nullptr) Tally<int8_t>{{nans}}.Store(results.nans);
+
+  const bool no_nans = hn::AllTrue(kBytes, hn::Eq(nans, hn::Zero(kBytes)));
+  for (size_t r = 0; r < rules.size(); ++r) {
+    const Bytes wanted =
+        no_nans ? Splat<int8_t>(rules[r].rank) : RanksGivenNans<int8_t>(rules[r], length, nans);
+    Bytes found = hn::Zero(kBytes);
+    Bytes index = one;
+    for (int64_t j = 1; j < length; ++j, index = hn::Add(index, one)) {
+      found = hn::Or(found, hn::IfThenElseZero(hn::Eq(ranks[j], wanted), index));
+    }
+    Tally<int8_t>{{found}}.Store(results.indices + r * kVectorBytes);
+  }
 }
 
-// Writes the index that `rule` asks for in each of the kVectorBytes slices.
+// Finds the index that each rule asks for in each of the kVectorBytes slices. `spare` has room for
+// a copy of the planes if there are several rules.
 template <int kSize>
-HWY_INLINE void SearchLanes(Planes planes, int64_t length, RankRule rule, Prefetcher& prefetcher,
-                            int16_t* indices) {
-  const auto search = length <= kMaxPairedLength<kSize> ? RankLanes<kSize> : BisectLanes;
-  search(planes, length, rule, prefetcher, indices);
+HWY_INLINE void SearchLanes(Planes planes, std::byte* spare, int64_t length,
+                            std::span<const RankRule> rules, Prefetcher& prefetcher,
+                            LaneResults results) {
+  // Up to here, comparing all pairs is quicker than bisection, whose steps each wait for the last.
+  constexpr int64_t kPairedForOneRank = kSize == 8 ? 12 : kSize == 4 ? 18 : 24;
+  if (length <= std::min(kPairedForOneRank * (std::ssize(rules) + 1) / 2, kMaxPairedLength)) {
+    RankLanes<kSize>(planes, length, rules, prefetcher, results);
+  } else {
+    BisectLanes(planes, spare, length, rules, prefetcher, results);
+  }
 }
 
 }  // namespace tegula::cpu::HWY_NAMESPACE

@@ -30,6 +30,13 @@ struct LaneOffsets {
     }
     std::fill(in + count, in + kVectorBytes, in[count - 1]);
   }
+
+  HWY_INLINE void Move(Offsets by) {
+    for (int64_t lane = 0; lane < count; ++lane) {
+      in[lane] += by.in;
+      out[lane] += by.out;
+    }
+  }
 };
 
 // One worker's share of the route. A set is the planes of kVectorBytes slices.
@@ -45,27 +52,25 @@ class LanesWorker {
         stride_(problem_.slice.inner().in_stride),
         pitch_(PlanePitch(length_ * kVectorBytes)),
         set_bytes_(LaneSetBytes(length_, kVectorBytes, kSize)),
-        sets_(job.scratch.planes[worker]) {}
+        sets_(job.scratch.planes[worker]),
+        found_(job.scratch.found[worker]) {}
 
   // A group is a tile of several sets side by side, so that memory is read in long runs.
-  void RunColumns(int64_t first, int64_t end) const {
+  void RunColumns(int64_t first, int64_t end) {
     Prefetcher idle = Prefetcher::Idle(sets_);
     for (int64_t g = first; g < end; ++g) {
       const SliceGroup group(job_, g);
       LoadColumns(group);
-      const Offsets start{group.Start(0) - problem_.input, group.Output(0)};
-      const int64_t out_stride = problem_.batch.inner().out_stride;
       for (int64_t c = 0; c < group.size(); c += kVectorBytes) {
-        SearchSet(
-            c / kVectorBytes, std::min(kVectorBytes, group.size() - c), idle, [=](int64_t lane) {
-              return Offsets{start.in + (c + lane) * kSize, start.out + (c + lane) * out_stride};
-            });
+        const LaneResults found = Search(c / kVectorBytes, idle);
+        group.AnswerMany(c, std::min(kVectorBytes, group.size() - c), found.indices, kVectorBytes,
+                         found.nans);
       }
     }
   }
 
   // A lane takes one slice or, if interleaved, a whole block of `ways` slices: one for each set.
-  void RunRows(int64_t first, int64_t end) const {
+  void RunRows(int64_t first, int64_t end) {
     const int64_t ways = job_.plan.group_width / kVectorBytes;
     Axes lane_axes;
     for (int i = 0; i < problem_.batch.rank() - (ways > 1); ++i)
@@ -76,7 +81,7 @@ class LanesWorker {
     const int64_t out_stride = problem_.batch.inner().out_stride;
 
     for (int64_t lane = first * kVectorBytes; lane < end * kVectorBytes; lane += kVectorBytes) {
-      const LaneOffsets lanes(lane_axes, lane, std::min(kVectorBytes, lane_count - lane));
+      LaneOffsets lanes(lane_axes, lane, std::min(kVectorBytes, lane_count - lane));
       const int64_t furthest =
           lane_axes.rank() == 1 ? lanes.in[kVectorBytes - 1] : *std::ranges::max_element(lanes.in);
       const bool gapless = lane_axes.inner().in_stride == lane_bytes && furthest < last_start;
@@ -89,9 +94,10 @@ class LanesWorker {
         LoadTransposed(lanes, ways, prefetcher);
       }
       for (int64_t way = 0; way < ways; ++way) {
-        SearchSet(way, lanes.count, prefetcher, [&](int64_t i) {
-          return Offsets{lanes.in[i] + way * kSize, lanes.out[i] + way * out_stride};
-        });
+        if (way > 0) lanes.Move({kSize, out_stride});
+        const LaneResults found = Search(way, prefetcher);
+        WriteAnswers(problem_,
+                     {lanes.count, lanes.in, lanes.out, found.nans, found.indices, kVectorBytes});
       }
       if (gapless) {
         prefetcher.CatchUpTo(problem_.input +
@@ -105,7 +111,7 @@ class LanesWorker {
 
   HWY_NOINLINE void LoadColumns(const SliceGroup& group) const {
     constexpr int64_t kPrefetchRows = 8;
-    const VectorKeys<T> key_of(job_.keys);
+    const PlaneKeys<T> key_of(job_.keys, problem_.descending);
     const int64_t whole_sets = group.size() / kVectorBytes;
     const int64_t rest = group.size() % kVectorBytes;
     const Planes first_set = Set(0);
@@ -140,7 +146,7 @@ class LanesWorker {
   HWY_NOINLINE void LoadTransposed(const LaneOffsets& lanes, int64_t ways,
                                    Prefetcher& shared_prefetcher) const {
     constexpr int64_t kBlockElements = 16 / kSize;
-    const VectorKeys<T> key_of(job_.keys);
+    const PlaneKeys<T> key_of(job_.keys, problem_.descending);
     const int64_t elements = ways * length_;
     const int64_t taken = std::min(elements, kBlockElements);
     const std::byte* const input = problem_.input;
@@ -154,7 +160,7 @@ class LanesWorker {
       TEGULA_UNROLL
       for (int i = 0; i < 16; ++i) {
         const auto address_of = [&](int block) { return from + lanes.in[16 * block + i]; };
-        bytes[i] = KeyBytes<T>(key_of, LoadBlocks(Tag<T>(), address_of));
+        bytes[i] = key_of(LoadBlocks(Tag<T>(), address_of));
         if (i % (kSize == 1 ? 1 : 2) == 0) prefetcher.Tick();
       }
       TransposeBlocks(bytes);
@@ -177,7 +183,7 @@ class LanesWorker {
   }
 
   HWY_NOINLINE void LoadScattered(const LaneOffsets& lanes, int64_t way) const {
-    const VectorKeys<T> key_of(job_.keys);
+    const PlaneKeys<T> key_of(job_.keys, problem_.descending);
     for (int64_t j = 0; j < length_; ++j) {
       const std::byte* const from = problem_.input + way * kSize + j * stride_;
       std::byte gathered[kVectorBytes * kSize];
@@ -188,22 +194,11 @@ class LanesWorker {
     }
   }
 
-  template <class OffsetsOf>
-  HWY_INLINE void SearchSet(int64_t set, int64_t lanes, Prefetcher& prefetcher,
-                            const OffsetsOf& offsets_of) const {
-    int16_t found[kVectorBytes];
-    SearchLanes<kSize>(Set(set), length_, problem_.rule, prefetcher, found);
-    const std::byte* const input = problem_.input;
-    std::byte* const values = problem_.values;
-    int64_t* const indices = problem_.indices;
-    const int64_t stride = stride_;
-#pragma GCC unroll 4
-    for (int64_t lane = 0; lane < lanes; ++lane) {
-      const Offsets at = offsets_of(lane);
-      const int64_t index = found[lane];
-      indices[at.out] = index;
-      std::memcpy(values + at.out * kSize, input + at.in + index * stride, kSize);
-    }
+  HWY_INLINE LaneResults Search(int64_t set, Prefetcher& prefetcher) {
+    const LaneResults results{found_, problem_.interpolates() ? nans_ : nullptr};
+    std::byte* const spare = Set(job_.plan.group_width / kVectorBytes).base;
+    SearchLanes<kSize>(Set(set), spare, length_, job_.rules, prefetcher, results);
+    return results;
   }
 
   const SelectJob& job_;
@@ -213,13 +208,15 @@ class LanesWorker {
   int64_t pitch_;
   int64_t set_bytes_;
   std::byte* sets_;
+  int64_t* found_;
+  int64_t nans_[kVectorBytes];
 };
 
 }  // namespace
 
 void RunLanesTask(const SelectJob& job, int64_t first, int64_t end, int worker) {
   WithWidth(job.keys.size, [&]<class T>(T) {
-    const LanesWorker<T> lanes(job, worker);
+    LanesWorker<T> lanes(job, worker);
     job.plan.access == Access::kColumns ? lanes.RunColumns(first, end) : lanes.RunRows(first, end);
   });
 }

@@ -1,13 +1,11 @@
 #include "select/cpu/plan.h"
 
 #include <algorithm>
-#include <array>
-#include <bit>
 #include <cmath>
-#include <limits>
-#include <optional>
 
 #include "select/cpu/sampling.h"
+#include "select/cpu/sorter.h"
+#include "tegula/sort.h"
 
 namespace tegula::cpu {
 namespace {
@@ -17,72 +15,6 @@ using enum Access;
 
 constexpr int64_t kKiB = 1024;
 constexpr int64_t kMiB = 1024 * kKiB;
-constexpr int64_t kAny = std::numeric_limits<int64_t>::max();
-
-// Capacities. With them no route needs more than 8 MiB a thread and an eighth of the input.
-constexpr int64_t kMaxLanesLength = 32'000;    // Lanes count in 16 bits.
-constexpr int64_t kMaxLanesBytes = 96 * kKiB;  // Of one slice.
-constexpr int64_t kMaxRowBytes = 2 * kMiB;
-constexpr int64_t kMaxInterleavedBytes = 16 * kKiB;  // Of one block.
-constexpr int64_t kMinFilterLength = 256;            // Room for a sample.
-
-// With fewer slices side by side, too many lanes are empty.
-constexpr int64_t kMinLanes = 12;
-
-struct RouteRule {
-  SelectRoute route;
-  std::optional<Access> access;
-  int64_t min_slices;
-  int64_t min_length;
-  std::array<int64_t, 4> max_length;  // For elements of 1, 2, 4 and 8 bytes.
-};
-
-// The first eligible row that matches wins. Rows decide speed only. The lengths are crossovers
-// measured by bench/select_routes.py on Zen 5, and hold within a factor of two for AVX2. The
-// timings beside them are for float32 in ns an element: this row's route, then the next.
-constexpr RouteRule kRules[] = {
-    {kExtreme, {}, 0, 0, {kAny, kAny, kAny, kAny}},
-    {kLanes, kRows, kMinLanes, 0, {1000, 800, 480, 400}},  // 301: 0.25, 0.59; 768: 0.35, 0.32
-    {kLanes, kColumns, 48, 0, {8192, 8192, kAny, kAny}},   // 8192: 0.47, 0.53
-    {kLanes, kColumns, 0, 0, {400, 400, 300, 300}},
-    {kLanes, kInterleaved, kMinLanes, 0, {kAny, kAny, kAny, kAny}},
-    {kLanes, kScattered, kMinLanes, 0, {400, 400, 400, 400}},
-    {kRow, {}, 0, 0, {49'152, 131'072, 65'536, 49'152}},  // 65,536: 0.28, 0.31; 2^18: 0.32, 0.25
-    {kFilter, {}, 0, 0, {kAny, kAny, kAny, kAny}},
-};
-
-Access AccessOf(const SelectProblem& problem, const CpuDescription& cpu) {
-  const int64_t size = problem.element_size;
-  const Axis along = problem.slice.inner();
-  const Axis across = problem.batch.inner();
-  if (problem.slice.rank() > 1) return kScattered;
-  if (along.in_stride == size) return kRows;
-  if (across.in_stride != size) return along.extent == 1 ? kRows : kScattered;
-  const bool small_gapless_blocks = across.extent < cpu.vector_bytes &&
-                                    along.in_stride == across.extent * size &&
-                                    along.extent * along.in_stride <= kMaxInterleavedBytes;
-  if (small_gapless_blocks && problem.slice_count > across.extent * across.extent)
-    return kInterleaved;
-  return across.extent < kMinLanes ? kScattered : kColumns;
-}
-
-// How many slices could share the lanes of a vector.
-int64_t SlicesSideBySide(const SelectProblem& problem, Access access) {
-  const int64_t inner = problem.batch.inner().extent;
-  if (access == kColumns) return inner;
-  return access == kInterleaved ? problem.slice_count / inner : problem.slice_count;
-}
-
-SelectRoute ChooseRoute(const SelectProblem& problem, Access access, std::string_view forced) {
-  const int width_class = std::countr_zero(static_cast<uint64_t>(problem.element_size));
-  const auto matches = [&](const RouteRule& rule) {
-    if (!forced.empty()) return forced == NameOf(rule.route);
-    return rule.access.value_or(access) == access && problem.slice_length >= rule.min_length &&
-           problem.slice_length <= rule.max_length[width_class] &&
-           SlicesSideBySide(problem, access) >= rule.min_slices && IsEligible(rule.route, problem);
-  };
-  return std::ranges::find_if(kRules, matches)->route;
-}
 
 // A thread takes some 10 us to wake, so it needs about that much work.
 constexpr int64_t kMinThreadBytes = 256 * kKiB;
@@ -91,11 +23,18 @@ constexpr int64_t kMinThreadBytes = 256 * kKiB;
 // in the same huge page of an output.
 constexpr int64_t kTasksPerThread = 8;
 
-// A short slice costs as much as this many more bytes of input.
-constexpr int64_t kSliceOverheadBytes = 16;
-
+// Work is measured in bytes of input to a search for one rank.
 int64_t SliceCost(const SelectProblem& problem) {
-  return problem.slice_length * problem.element_size + kSliceOverheadBytes;
+  constexpr int64_t kSliceOverhead = 16;
+  constexpr int64_t kSortedElement = 64;
+  const int64_t searches =
+      problem.wanted == Wanted::kPrefix ? 1 : std::min<int64_t>(problem.result_count, 8);
+  return problem.slice_length * problem.element_size * searches + kSliceOverhead +
+         (problem.result_count - 1) * kSortedElement;
+}
+
+int64_t InputBytes(const SelectProblem& problem) {
+  return problem.slice_count * problem.slice_length * problem.element_size;
 }
 
 // Rounds `width` so that the groups of a run of `extent` slices come out even.
@@ -132,7 +71,7 @@ void TileRows(const SelectProblem& problem, CpuSelectPlan& plan) {
   const int64_t slice_bytes = problem.slice_length * problem.element_size;
   plan.group_width = plan.access == kRows ? EvenWidth(kMinThreadBytes / SliceCost(problem),
                                                       problem.batch.inner().extent, 1)
-                                          : StagedWidth(problem, slice_bytes, kMaxRowBytes);
+                                          : StagedWidth(problem, slice_bytes, 2 * kMiB);
 }
 
 // Room for four standard deviations more than the gaps between the pivots should hold.
@@ -147,10 +86,13 @@ void TileFilter(const SelectProblem& problem, CpuSelectPlan& plan) {
   const int64_t size = problem.element_size;
   plan.sample_count = SampleCount(problem.slice_length);
   plan.band_capacity = BandCapacity(problem.slice_length);
+  plan.filters_per_slice = std::min(problem.result_count, kMaxStagedSlices);
   if (plan.access != kRows) {
-    const int64_t input_share =
-        problem.slice_count * problem.slice_length * size / 16 / plan.threads;
-    plan.group_width = StagedWidth(problem, plan.band_capacity * size, 3 * kMiB + input_share);
+    const int64_t band_bytes = plan.filters_per_slice * plan.band_capacity * size;
+    const int64_t budget =
+        std::min(3 * kMiB + InputBytes(problem) / 16 / plan.threads * plan.filters_per_slice,
+                 kMaxStagedSlices / plan.filters_per_slice * band_bytes);
+    plan.group_width = StagedWidth(problem, band_bytes, budget);
   }
   // One block is read twice, so it should be a small part of the slice. But the block of a
   // transposed tensor needs many of its rows to use whole cache lines.
@@ -160,6 +102,40 @@ void TileFilter(const SelectProblem& problem, CpuSelectPlan& plan) {
   plan.block_length = RoundUp(length, kMaxVectorBytes);
 }
 
+void TileThreshold(const SelectProblem& problem, CpuSelectPlan& plan) {
+  const int64_t size = problem.element_size;
+  const int64_t k = problem.result_count;
+  // With fewer subsets than a few vectors hold, each comparison would wait for the one before.
+  const int64_t fewest_subsets = (problem.slice_length > 2048 ? 4 : 1) * kMaxVectorBytes / size;
+  plan.sample_count = RoundUp(4 * k, fewest_subsets);
+  plan.band_capacity = std::min(2 * k + kCollectSlack, kMaxSortedLength);
+  if (plan.access == kRows) {
+    TileRows(problem, plan);
+  } else {
+    plan.group_width = StagedWidth(problem, 16 * k * size, 2 * kMiB);
+    plan.sorted_together = plan.group_width;
+  }
+  const int64_t block_bytes =
+      problem.slice.rank() == 1 ? 512 * kKiB / plan.sorted_together : 2 * kMiB;
+  plan.block_length = EvenWidth(std::max(block_bytes / size, 16 * k), problem.slice_length, 1);
+}
+
+void TileSort(const SelectProblem& problem, CpuSelectPlan& plan) {
+  const int64_t slice_bytes = problem.slice_length * (problem.element_size + int64_t{sizeof(Item)});
+  if (plan.access == kRows) {
+    TileRows(problem, plan);
+  } else {
+    plan.group_width = StagedWidth(
+        problem, slice_bytes,
+        std::max(kMiB, std::min(16 * slice_bytes, 2 * InputBytes(problem) / plan.threads)));
+  }
+  // Results that are not adjacent are written for several slices at once, to fill cache lines.
+  if (problem.wanted == Wanted::kPrefix && problem.result_stride != 1) {
+    plan.sorted_together =
+        std::min<int64_t>(plan.group_width, plan.access == kRows ? 8 : kMaxStagedSlices);
+  }
+}
+
 void CountGroups(const SelectProblem& problem, CpuSelectPlan& plan) {
   // Only lanes that are loaded one by one can run on from one run of the batch into the next.
   const bool runs_on = plan.route == kLanes && plan.access != kColumns;
@@ -167,52 +143,39 @@ void CountGroups(const SelectProblem& problem, CpuSelectPlan& plan) {
   plan.group_count = problem.slice_count / run * DivCeil(run, plan.group_width);
 }
 
-// Shares out groups if there are enough of them, and else the blocks of one group at a time.
+// Whether the groups are too few to share out, and long enough that threads gain by sharing each.
+bool Splits(const SelectProblem& problem, const CpuSelectPlan& plan) {
+  if (plan.threads == 1 || plan.route == kLanes || plan.route == kRow) return false;
+  if (plan.route == kSort)
+    return plan.group_count < plan.threads && problem.slice_length >= kMinBucketedLength;
+  const int64_t rivals = std::min<int64_t>(plan.group_count, plan.threads);
+  return plan.group_count < 4 * plan.threads &&
+         SliceCost(problem) >=
+             2 * kMinThreadBytes * rivals / (plan.access == kRows ? 1 : plan.group_width);
+}
+
 void ShareOut(const SelectProblem& problem, CpuSelectPlan& plan) {
-  const int64_t tasks = plan.threads == 1 ? 1 : plan.threads * kTasksPerThread;
-  plan.split = (plan.route == kExtreme || plan.route == kFilter) && plan.threads > 1 &&
-               plan.group_count < 4 * plan.threads &&
-               plan.group_width * SliceCost(problem) >=
-                   2 * kMinThreadBytes * std::min<int64_t>(plan.group_count, plan.threads);
+  plan.split = Splits(problem, plan);
+  // Each part of a split topk yields k candidates, so there are no more parts than threads.
+  const bool one_each = plan.threads == 1 || (plan.split && plan.route == kThreshold);
+  const int64_t tasks = plan.threads * (one_each ? 1 : kTasksPerThread);
   if (plan.split && plan.route == kExtreme)
     plan.block_length = DivCeil(problem.slice_length, tasks);
   plan.block_count = DivCeil(problem.slice_length, plan.block_length);
   plan.blocks_per_task = plan.split ? DivCeil(plan.block_count, tasks) : plan.block_count;
   plan.groups_per_task = plan.split ? 1 : DivCeil(plan.group_count, tasks);
+  if (plan.split && plan.route == kSort) return;  // The sorter makes a part for each thread.
   const int64_t shared = plan.split ? plan.tasks_per_slice() : plan.task_count();
   plan.threads = static_cast<int>(std::min<int64_t>(plan.threads, shared));
 }
 
 }  // namespace
 
-std::string_view NameOf(SelectRoute route) {
-  constexpr std::string_view kNames[] = {"extreme", "lanes", "row", "filter"};
-  return kNames[static_cast<int>(route)];
-}
-
-bool IsEligible(SelectRoute route, const SelectProblem& problem) {
-  const int64_t length = problem.slice_length;
-  const bool flat = problem.slice.rank() == 1;
-  switch (route) {
-    case kExtreme:
-      return flat && problem.slice.inner().in_stride == problem.element_size &&
-             length * problem.element_size >= kMaxVectorBytes &&
-             problem.rule.nans == NanRule::kNone &&
-             (problem.rule.rank == 0 || problem.rule.rank == length - 1);
-    case kLanes:
-      return flat && length <= kMaxLanesLength && length * problem.element_size <= kMaxLanesBytes;
-    case kRow:
-      return length * problem.element_size <= kMaxRowBytes;
-    case kFilter:
-      return length >= kMinFilterLength;
-  }
-  return false;
-}
-
 CpuSelectPlan PlanSelect(const SelectProblem& problem, const CpuDescription& cpu,
                          std::string_view forced) {
   const Access access = AccessOf(problem, cpu);
-  CpuSelectPlan plan{ChooseRoute(problem, access, forced), access};
+  const auto named = static_cast<SelectRoute>(std::ranges::find(kRouteNames, forced) - kRouteNames);
+  CpuSelectPlan plan{forced.empty() ? ChooseRoute(problem, access) : named, access};
   const double cost =
       static_cast<double>(problem.slice_count) * static_cast<double>(SliceCost(problem));
   plan.threads = static_cast<int>(std::clamp<double>(cost / kMinThreadBytes, 1, cpu.threads));
@@ -223,6 +186,10 @@ CpuSelectPlan PlanSelect(const SelectProblem& problem, const CpuDescription& cpu
     TileLanes(problem, cpu, plan);
   } else if (plan.route == kFilter) {
     TileFilter(problem, plan);
+  } else if (plan.route == kThreshold) {
+    TileThreshold(problem, plan);
+  } else if (plan.route == kSort) {
+    TileSort(problem, plan);
   } else {
     TileRows(problem, plan);
   }

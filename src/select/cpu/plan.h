@@ -4,28 +4,9 @@
 #include <cstdint>
 #include <string_view>
 
-#include "runtime/cpu.h"
-#include "select/problem.h"
+#include "select/cpu/route_table.h"
 
 namespace tegula::cpu {
-
-enum class SelectRoute {
-  kExtreme,  // k at either end: one pass for the least or greatest.
-  kLanes,    // A slice in each byte lane.
-  kRow,      // A slice across all the lanes.
-  kFilter,   // One pass keeps the elements between two sampled pivots; then as kRow.
-};
-
-inline constexpr SelectRoute kSelectRoutes[] = {SelectRoute::kExtreme, SelectRoute::kLanes,
-                                                SelectRoute::kRow, SelectRoute::kFilter};
-
-// How the slices lie in memory, which decides how a route loads them.
-enum class Access {
-  kRows,         // The elements of a slice are adjacent.
-  kColumns,      // Slices are adjacent: element j of one is next to element j of the next.
-  kInterleaved,  // As kColumns, in many small gapless blocks, each too narrow to fill the lanes.
-  kScattered,    // Anything else.
-};
 
 struct CpuSelectPlan {
   SelectRoute route;
@@ -37,7 +18,7 @@ struct CpuSelectPlan {
   int64_t group_count = 0;
   int64_t groups_per_task = 1;
 
-  // kExtreme and kFilter read a slice in blocks. Under `split` the groups are too few to share out,
+  // Routes that stream read a slice in blocks. Under `split` the groups are too few to share out,
   // so they run one at a time and a task is a run of blocks.
   int64_t block_length;
   int64_t block_count = 1;
@@ -47,22 +28,29 @@ struct CpuSelectPlan {
   // kLanes only.
   int64_t lanes = 0;
 
-  // kFilter only.
+  // kFilter: the size of the sample, and the elements kept for one result of one slice.
+  // kThreshold: the number of subsets, and the length of a shortlist.
   int64_t sample_count = 0;
-  int64_t band_capacity = 0;  // Elements kept from one slice.
+  int64_t band_capacity = 0;
+
+  // kFilter only: how many results of a slice share one pass.
+  int64_t filters_per_slice = 1;
+
+  // kThreshold and kSort: how many slices of a group are in flight at once.
+  int64_t sorted_together = 1;
 
   int64_t task_count() const { return DivCeil(group_count, groups_per_task); }
   int64_t tasks_per_slice() const { return DivCeil(block_count, blocks_per_task); }
 };
 
-// The most slices in a group of the row and filter routes.
-inline constexpr int64_t kMaxStagedSlices = 64;
+// Whether the sort route can use the index output as its working memory.
+inline bool SortsInOutput(const SelectProblem& problem) {
+  return problem.wanted == Wanted::kPrefix && problem.result_count == problem.slice_length &&
+         problem.result_stride == 1;
+}
 
 // `forced` is empty, or the name of a route that is eligible.
 CpuSelectPlan PlanSelect(const SelectProblem& problem, const CpuDescription& cpu,
                          std::string_view forced);
-
-std::string_view NameOf(SelectRoute route);
-bool IsEligible(SelectRoute route, const SelectProblem& problem);
 
 }  // namespace tegula::cpu

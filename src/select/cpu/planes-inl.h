@@ -34,6 +34,11 @@ struct Planes {
   std::byte* operator[](int64_t b) const { return base + b * pitch; }
   std::byte* top() const { return (*this)[count - 1]; }
 
+  Planes CopyTo(std::byte* other) const {
+    std::memcpy(other, base, count * pitch);
+    return {other, pitch, count};
+  }
+
   HWY_INLINE void PadFrom(int64_t at) const {
     for (int b = 0; b < count; ++b) {
       for (int64_t i = 0; i < kPlaneUnroll; ++i) {
@@ -43,21 +48,32 @@ struct Planes {
   }
 };
 
-// The keys of a vector of elements, with each byte biased so that a signed comparison orders it.
+// Gives the keys of a vector of elements, each byte biased so that a signed comparison orders it.
 template <class T>
-HWY_INLINE Bytes KeyBytes(const VectorKeys<T>& key_of, Vec<T> bits) {
-  const Vec<T> bias = Splat<T>(static_cast<int64_t>(0x8080'8080'8080'8080 & hwy::LimitsMax<T>()));
-  return hn::BitCast(kBytes, hn::Xor(key_of.Tied(bits), bias));
-}
+class PlaneKeys {
+ public:
+  HWY_INLINE PlaneKeys(const RotatedKeys& keys, bool descending)
+      : key_of_(keys), bias_(Splat<T>(descending ? ~kBias : kBias)) {}
+
+  HWY_INLINE Bytes operator()(Vec<T> bits) const {
+    return hn::BitCast(kBytes, hn::Xor(key_of_.Tied(bits), bias_));
+  }
+
+ private:
+  static constexpr int64_t kBias = 0x8080'8080'8080'8080 & hwy::LimitsMax<T>();
+
+  VectorKeys<T> key_of_;
+  Vec<T> bias_;
+};
 
 // Turns the kVectorBytes elements that load(0), load(1), ... give into one vector of every plane,
 // at offset `at`. Returns that of the top plane.
 template <class T, class Load>
-HWY_INLINE Bytes Split(const VectorKeys<T>& key_of, const Load& load, Planes planes, int64_t at) {
+HWY_INLINE Bytes Split(const PlaneKeys<T>& key_of, const Load& load, Planes planes, int64_t at) {
   constexpr int kSize = sizeof(T);
   Bytes v[kSize];
   TEGULA_UNROLL
-  for (int i = 0; i < kSize; ++i) v[i] = KeyBytes<T>(key_of, load(i));
+  for (int i = 0; i < kSize; ++i) v[i] = key_of(load(i));
   TEGULA_UNROLL
   for (int round = 1; round < kSize; round *= 2) {
     Bytes dealt[kSize];
@@ -75,7 +91,7 @@ HWY_INLINE Bytes Split(const VectorKeys<T>& key_of, const Load& load, Planes pla
 }
 
 template <class T>
-HWY_INLINE Bytes SplitAdjacent(const VectorKeys<T>& key_of, const std::byte* from, Planes planes,
+HWY_INLINE Bytes SplitAdjacent(const PlaneKeys<T>& key_of, const std::byte* from, Planes planes,
                                int64_t at) {
   const auto load = [&](int i)
                         TEGULA_SIMD_LAMBDA { return LoadAt(Tag<T>(), from + i * kVectorBytes); };
@@ -93,9 +109,11 @@ class Prefetcher {
   // Stays on one line, which should be in cache.
   static Prefetcher Idle(const std::byte* at) {
     Prefetcher idle(at, 0);
-    idle.step_ = 0;
+    idle.Stop();
     return idle;
   }
+
+  void Stop() { step_ = 0; }
 
   // One tick is the time that counting kPlaneUnroll vectors takes.
   HWY_INLINE void Tick() {
@@ -105,7 +123,7 @@ class Prefetcher {
 
   // Fetches what is left before `end`, when the work turned out quicker than the pace assumed.
   HWY_INLINE void CatchUpTo(const std::byte* end) {
-    while (at_ < reinterpret_cast<uintptr_t>(end)) Tick();
+    while (step_ != 0 && at_ < reinterpret_cast<uintptr_t>(end)) Tick();
   }
 
  private:

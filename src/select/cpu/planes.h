@@ -11,12 +11,16 @@ namespace tegula::cpu {
 // Counting loops take this many vectors at a time, so planes are padded to a multiple of it.
 inline constexpr int64_t kPlaneUnroll = 4;
 
+// Ranks that come from comparing all pairs are counted in bytes.
+inline constexpr int64_t kMaxPairedLength = 127;
+
 // The distance between planes that hold `bytes` each. An odd number of cache lines keeps the planes
 // out of each other's cache sets.
 constexpr int64_t PlanePitch(int64_t bytes) {
   return RoundUp(bytes + kPlaneUnroll * kMaxVectorBytes, 2 * kCacheLine) + kCacheLine;
 }
 
+// For the planes of one span. A search for several ranks needs twice this.
 constexpr int64_t RowScratchBytes(int64_t length, int64_t element_size) {
   return PlanePitch(length) * element_size;
 }

@@ -15,6 +15,7 @@ struct SelectJob {
   const SelectProblem& problem;
   const CpuSelectPlan& plan;
   const SelectScratch& scratch;
+  std::span<const RankRule> rules;
   RotatedKeys keys;
 };
 
@@ -22,6 +23,20 @@ void RunExtremeRoute(const SelectJob& job);
 void RunLanesRoute(const SelectJob& job);
 void RunRowRoute(const SelectJob& job);
 void RunFilterRoute(const SelectJob& job);
+void RunThresholdRoute(const SelectJob& job);
+void RunSortRoute(const SelectJob& job);
+
+// What a route has found in some slices. Each array has an entry for every slice.
+struct Answers {
+  int64_t slices;
+  const int64_t* in;  // The offsets of the slices, as Axes::At gives them.
+  const int64_t* out;
+  const int64_t* nans;     // Read only if the problem interpolates.
+  const int64_t* indices;  // Those of rank r start at r * pitch.
+  int64_t pitch;
+};
+
+void WriteAnswers(const SelectProblem& problem, const Answers& answers);
 
 // Calls run(first, end, worker) for the groups of each task, on the plan's threads.
 template <class Run>
@@ -46,14 +61,24 @@ class SliceGroup {
     return Start(slice) + job_.problem.slice.At(index).in;
   }
 
-  void Answer(int64_t slice, int64_t index) const {
-    const SelectProblem& problem = job_.problem;
-    // A search that reads the input twice finds nothing if another thread has changed it meanwhile.
-    index = std::clamp<int64_t>(index, 0, problem.slice_length - 1);
-    problem.indices[Output(slice)] = index;
-    WithWidth(problem.element_size, [&](auto zero) {
-      std::memcpy(problem.values + Output(slice) * sizeof zero, Element(slice, index), sizeof zero);
-    });
+  // Writes the results of one slice, given the index of each of its ranks.
+  void Answer(int64_t slice, const int64_t* indices, int64_t nans = 0) const {
+    const int64_t in = Start(slice) - job_.problem.input;
+    const int64_t out = Output(slice);
+    WriteAnswers(job_.problem, {1, &in, &out, &nans, indices, 1});
+  }
+
+  // As Answer, for at most kMaxVectorBytes slices from `slice` on.
+  void AnswerMany(int64_t slice, int64_t count, const int64_t* indices, int64_t pitch,
+                  const int64_t* nans) const {
+    int64_t in[kMaxVectorBytes];
+    int64_t out[kMaxVectorBytes];
+    Offsets at{Start(slice) - job_.problem.input, Output(slice)};
+    for (int64_t i = 0; i < count; ++i, at.in += inner_.in_stride, at.out += inner_.out_stride) {
+      in[i] = at.in;
+      out[i] = at.out;
+    }
+    WriteAnswers(job_.problem, {count, in, out, nans, indices, pitch});
   }
 
   // One block of neighbouring slices, each with its elements adjacent.

@@ -13,8 +13,10 @@ void RunRowRoute(const SelectJob& job) {
         // After the group's last row comes, most likely, the first of the next group.
         const std::byte* const next =
             in_place && job.problem.slice_count > 1 ? rows[i + 1].data : nullptr;
-        group.Answer(
-            i, SelectInSpan(job.keys, rows[i], job.problem.rule, job.scratch.planes[worker], next));
+        int64_t* const found = job.scratch.found[worker];
+        const int64_t nans = SelectRanksInSpan(job.keys, rows[i], job.rules,
+                                               job.scratch.planes[worker], next, found);
+        group.Answer(i, found, nans);
       }
     }
   });

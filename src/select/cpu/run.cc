@@ -16,19 +16,21 @@ size_t WorkspaceBytes(const SelectProblem& problem, const CpuSelectPlan& plan) {
 
 std::vector<std::string_view> SelectRoutes(const SelectProblem& problem) {
   std::vector<std::string_view> names;
-  for (const SelectRoute route : kSelectRoutes) {
-    if (IsEligible(route, problem)) names.push_back(NameOf(route));
+  for (size_t i = 0; i < std::size(kRouteNames); ++i) {
+    if (IsEligible(static_cast<SelectRoute>(i), problem)) names.push_back(kRouteNames[i]);
   }
   return names;
 }
 
 SelectPlan DescribeSelect(const SelectProblem& problem, std::string_view route) {
   const CpuSelectPlan plan = PlanSelect(problem, DescribeCpu(), route);
-  return {.route = NameOf(plan.route),
+  return {.route = kRouteNames[static_cast<int>(plan.route)],
           .slice_count = problem.slice_count,
           .slice_length = problem.slice_length,
           .slices_per_task = std::min(problem.slice_count, plan.group_width * plan.groups_per_task),
-          .tasks_per_slice = plan.tasks_per_slice(),
+          .tasks_per_slice = plan.split && plan.route == SelectRoute::kSort
+                                 ? plan.threads
+                                 : plan.tasks_per_slice(),
           .threads = plan.threads,
           .workspace_bytes = WorkspaceBytes(problem, plan)};
 }
@@ -38,17 +40,13 @@ void RunSelect(const SelectProblem& problem, const Context& context) {
   const HostWorkspace workspace(problem.call, context.workspace, WorkspaceBytes(problem, plan));
   Carver carver(workspace.data());
   const SelectScratch scratch(problem, plan, carver);
-  const SelectJob job{problem, plan, scratch, RotatedKeys::Of(problem.dtype)};
-  switch (plan.route) {
-    case SelectRoute::kExtreme:
-      return RunExtremeRoute(job);
-    case SelectRoute::kLanes:
-      return RunLanesRoute(job);
-    case SelectRoute::kRow:
-      return RunRowRoute(job);
-    case SelectRoute::kFilter:
-      return RunFilterRoute(job);
-  }
+  for (size_t i = 0; i < scratch.rules.size(); ++i) scratch.rules[i] = problem.RuleAt(i);
+  // In the order of SelectRoute.
+  constexpr void (*kRoutes[])(const SelectJob&) = {
+      RunExtremeRoute, RunLanesRoute, RunRowRoute, RunFilterRoute, RunThresholdRoute, RunSortRoute};
+  static_assert(std::size(kRoutes) == std::size(kRouteNames));
+  kRoutes[static_cast<int>(plan.route)](
+      {problem, plan, scratch, scratch.rules, RotatedKeys::Of(problem.dtype)});
 }
 
 }  // namespace tegula::cpu

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "select/cpu/planes.h"
+#include "select/cpu/sorter.h"
 
 namespace tegula::cpu {
 
@@ -12,29 +13,66 @@ int64_t StagePitch(const SelectProblem& problem, const CpuSelectPlan& plan) {
 
 SelectScratch::SelectScratch(const SelectProblem& problem, const CpuSelectPlan& plan,
                              Carver& carver) {
+  using enum SelectRoute;
   const int64_t size = problem.element_size;
-  if (plan.route == SelectRoute::kExtreme) {
-    winners = carver.Take<int64_t>(plan.split ? plan.tasks_per_slice() : 0);
-    return;
+  const int64_t ranks = problem.rank_count();
+  const int64_t groups = plan.split ? 1 : plan.threads;  // In flight.
+  const int64_t copies = ranks > 1 ? 2 : 1;              // A search uses its planes up.
+  const auto take_sorters = [&](int64_t count, int64_t length, int64_t threads_each) {
+    spare = {carver, count, length};
+    counts = {carver, count, length >= kMinBucketedLength ? threads_each * kSortBuckets : 0};
+  };
+
+  if (plan.route == kLanes || problem.wanted != Wanted::kPrefix) {
+    rules = {carver.Take<RankRule>(ranks), static_cast<size_t>(ranks)};
   }
-  if (plan.route == SelectRoute::kLanes) {
-    const int64_t set_bytes = LaneSetBytes(problem.slice_length, plan.lanes, size);
-    planes = {carver, plan.threads, plan.group_width / plan.lanes * set_bytes};
-    return;
+  if (plan.route != kLanes && plan.access != Access::kRows) {
+    stage = {carver, plan.route == kSort ? groups : plan.threads,
+             plan.group_width * StagePitch(problem, plan)};
   }
-  if (plan.access != Access::kRows) {
-    stage = {carver, plan.threads, plan.group_width * StagePitch(problem, plan)};
+  switch (plan.route) {
+    case kExtreme:
+      winners = carver.Take<int64_t>(plan.split ? plan.block_count : 0);
+      break;
+    case kLanes: {
+      const int64_t sets = plan.group_width / plan.lanes + copies - 1;
+      planes = {carver, groups, sets * LaneSetBytes(problem.slice_length, plan.lanes, size)};
+      found = {carver, groups, ranks * plan.lanes};
+      break;
+    }
+    case kRow:
+      planes = {carver, groups, copies * RowScratchBytes(problem.slice_length, size)};
+      found = {carver, groups, ranks};
+      break;
+    case kFilter: {
+      const int64_t filters = groups * plan.group_width * plan.filters_per_slice;
+      planes = {carver, std::min<int64_t>(plan.threads, filters),
+                RowScratchBytes(plan.band_capacity, size)};
+      kept = {carver, plan.threads, (plan.block_length + kSiftSlack) * size};
+      found = {carver, groups, ranks * plan.group_width};
+      bands = {carver, filters, plan.band_capacity * size};
+      blocks = {carver, filters, plan.block_count};
+      break;
+    }
+    case kThreshold: {
+      const int64_t lists = plan.threads * plan.sorted_together;
+      const int64_t searched = std::min(plan.block_length, 2 * plan.sample_count);
+      planes = {carver, plan.threads, RowScratchBytes(searched, size)};
+      kept = {carver, plan.threads,
+              std::max(std::min(plan.sample_count, searched), problem.result_count) * size};
+      bands = {carver, lists, plan.band_capacity * size};
+      shortlists = {carver, lists, plan.band_capacity};
+      items = {carver, plan.threads, plan.band_capacity};
+      take_sorters(plan.threads, plan.band_capacity, 1);
+      break;
+    }
+    case kSort:
+      found = {carver, groups, std::ssize(rules)};
+      items = {carver, SortsInOutput(problem) ? 0 : groups * plan.sorted_together,
+               problem.slice_length};
+      take_sorters(groups, problem.slice_length, plan.threads / groups);
+      break;
   }
-  if (plan.route == SelectRoute::kRow) {
-    planes = {carver, plan.threads, RowScratchBytes(problem.slice_length, size)};
-    return;
-  }
-  const int64_t slices = plan.group_width * (plan.split ? 1 : plan.threads);
-  planes = {carver, std::min<int64_t>(plan.threads, slices),
-            RowScratchBytes(plan.band_capacity, size)};
-  kept = {carver, plan.threads, (plan.block_length + kSiftSlack) * size};
-  bands = {carver, slices, plan.band_capacity * size};
-  blocks = {carver, slices, plan.block_count};
 }
 
 }  // namespace tegula::cpu

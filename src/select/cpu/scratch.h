@@ -4,10 +4,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <numeric>
+#include <span>
 
 #include "core/workspace.h"
+#include "select/cpu/items.h"
 #include "select/cpu/plan.h"
-#include "select/cpu/spans.h"
 
 namespace tegula::cpu {
 
@@ -37,14 +38,22 @@ class Arrays {
 struct SelectScratch {
   SelectScratch(const SelectProblem& problem, const CpuSelectPlan& plan, Carver& carver);
 
+  // What the problem asks for, unless the route has no use for it.
+  std::span<RankRule> rules;
+
   // One for each worker.
   Arrays<std::byte> planes;
   Arrays<std::byte> stage;  // A block of each slice of a group, made adjacent.
-  Arrays<std::byte> kept;   // What Sift keeps of one block.
+  Arrays<std::byte> kept;   // What a pass keeps of one block.
+  Arrays<int64_t> found;    // The index of each rank, for the slices in flight.
+  Arrays<Item> spare;       // With `counts`, the Sorter's.
+  Arrays<int64_t> counts;
 
-  // One for each slice in flight.
+  // One for each filter, shortlist or sorted slice in flight.
   Arrays<std::byte> bands;
   Arrays<SiftedBlock> blocks;
+  Arrays<int64_t> shortlists;
+  Arrays<Item> items;
 
   // A split extreme route: the index that each task found.
   int64_t* winners = nullptr;

@@ -22,7 +22,7 @@ SliceGroup::Block SliceGroup::Load(int64_t slice, int64_t count, int64_t block, 
 
   std::byte* const stage = job_.scratch.stage[worker];
   const int64_t pitch = StagePitch(problem, job_.plan);
-  if (inner_.in_stride == size && count > 1) {
+  if (inner_.in_stride == size && count > 1 && problem.slice.rank() == 1) {
     Transpose(size, Element(slice, first), problem.slice.inner().in_stride, length, count, stage,
               pitch);
   } else {

@@ -1,5 +1,4 @@
-// FindExtremes: a reduction finds the key and the block that holds it, and that block alone is read
-// again for the position.
+// The kernels of spans.h that reduce: FindExtremes and FindWinners.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "select/cpu/span_extreme.cc"
 #include <hwy/foreach_target.h>  // Must precede highway.h.
@@ -12,7 +11,8 @@ HWY_BEFORE_NAMESPACE();
 namespace tegula::cpu::HWY_NAMESPACE {
 namespace {
 
-// Spans hold a vector of elements or more. Their last vector overlaps the one before it.
+// A reduction finds the key and the block that holds it, and that block alone is read again for the
+// position. Spans hold a vector of elements or more. Their last vector overlaps the one before it.
 template <class T, bool kGreatest>
 class ExtremeFinder {
  public:
@@ -77,6 +77,8 @@ class ExtremeFinder {
       found_ties = ties | (found_ties & keep);
       found_at = at ^ ((at ^ found_at) & keep);
     }
+    // There is no tie only if another thread has changed the input meanwhile.
+    if (found_ties == 0) return 0;
     return found_at +
            (kGreatest ? 63 - std::countl_zero(found_ties) : std::countr_zero(found_ties));
   }
@@ -93,7 +95,37 @@ void FindExtremesOf(const RotatedKeys& keys, Span first, int64_t pitch, int64_t 
     indices[i] = finder.Find({first.data + i * pitch, first.count});
 }
 
+template <class T, bool kGreatest>
+void FindWinnersOf(const RotatedKeys& keys, Span span, int64_t subsets, std::byte* winners) {
+  const Tag<T> d;
+  const VectorKeys<T> key_of(keys);
+  const int64_t round_bytes = subsets * sizeof(T);
+  const auto for_each_vector = [&](const auto& next_key) TEGULA_SIMD_LAMBDA {
+    for (int64_t at = 0; at < round_bytes; at += kVectorBytes) StoreAt(next_key(at), winners + at);
+  };
+  for_each_vector([&](int64_t at) TEGULA_SIMD_LAMBDA { return key_of(LoadAt(d, span.data + at)); });
+  const std::byte* round = span.data + round_bytes;
+  for (int64_t left = span.count - subsets; left >= subsets;
+       left -= subsets, round += round_bytes) {
+    for_each_vector([&](int64_t at) TEGULA_SIMD_LAMBDA {
+      PrefetchStream<kVectorBytes>(round + at);
+      const Vec<T> key = key_of(LoadAt(d, round + at));
+      return kGreatest ? hn::Max(key, LoadAt(d, winners + at))
+                       : hn::Min(key, LoadAt(d, winners + at));
+    });
+  }
+  for_each_vector([&](int64_t at)
+                      TEGULA_SIMD_LAMBDA { return key_of.BitsOf(LoadAt(d, winners + at)); });
+}
+
 }  // namespace
+
+void FindWinners(const RotatedKeys& keys, Span span, int64_t subsets, bool greatest,
+                 std::byte* winners) {
+  WithWidth(keys.size, [&]<class T>(T) {
+    (greatest ? FindWinnersOf<T, true> : FindWinnersOf<T, false>)(keys, span, subsets, winners);
+  });
+}
 
 void FindExtremes(const RotatedKeys& keys, Span first, int64_t pitch, int64_t count, bool greatest,
                   int64_t* indices) {
@@ -110,6 +142,12 @@ HWY_AFTER_NAMESPACE();
 namespace tegula::cpu {
 
 HWY_EXPORT(FindExtremes);
+HWY_EXPORT(FindWinners);
+
+void FindWinners(const RotatedKeys& keys, Span span, int64_t subsets, bool greatest,
+                 std::byte* winners) {
+  HWY_DYNAMIC_DISPATCH(FindWinners)(keys, span, subsets, greatest, winners);
+}
 
 void FindExtremes(const RotatedKeys& keys, Span first, int64_t pitch, int64_t count, bool greatest,
                   int64_t* indices) {

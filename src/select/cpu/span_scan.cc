@@ -1,4 +1,4 @@
-// The kernels of spans.h that read their span once and count: FindNth and Sift.
+// The kernels of spans.h that read their span once and test for a range of keys.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "select/cpu/span_scan.cc"
 #include <hwy/foreach_target.h>  // Must precede highway.h.
@@ -85,20 +85,39 @@ int64_t FindNthOf(const RotatedKeys& keys, Span span, KeyRange range, int64_t& s
   return -1;
 }
 
-// Appends the elements of a step whose bit is set, and returns the new end. Few bits are, so
-// copying in fixed bursts and overshooting costs less than a mispredicted branch would.
-template <class T>
-HWY_INLINE std::byte* CopyElementsAtBits(const std::byte* step, uint64_t bits, std::byte* to) {
+// Calls visit(slot, bit) for the set bits in turn. Few are set, so going in fixed bursts, and
+// visiting bit 63 to fill up the last, costs less than a mispredicted branch would.
+template <class Visit>
+HWY_INLINE void VisitBitsInBursts(uint64_t bits, const Visit& visit) {
   constexpr int kBurst = 4;
-  std::byte* const end = to + std::popcount(bits) * sizeof(T);
+  int64_t slot = 0;
   do {
     TEGULA_UNROLL
-    for (int i = 0; i < kBurst; ++i, to += sizeof(T), bits &= bits - 1) {
-      const size_t bit = hwy::Num0BitsBelowLS1Bit_Nonzero64(bits | uint64_t{1} << 63);
-      std::memcpy(to, step + bit * sizeof(T), sizeof(T));
+    for (int i = 0; i < kBurst; ++i, bits &= bits - 1) {
+      visit(slot++,
+            static_cast<int64_t>(hwy::Num0BitsBelowLS1Bit_Nonzero64(bits | uint64_t{1} << 63)));
     }
   } while (bits != 0);
-  return end;
+}
+
+template <class T>
+int64_t CollectInRangeOf(const RotatedKeys& keys, Span span, KeyRange range, int64_t& at,
+                         int64_t* indices, int64_t room) {
+  static_assert(kCollectSlack >= kStep);
+  const RangeMatcher<T> matcher(keys, span, range);
+  // Where matches are rare a branch past them is predicted well, and elsewhere it is not.
+  const bool rare = span.count > 128 * (room - kCollectSlack);
+  int64_t count = 0;
+  int64_t i = at;
+  for (; i < span.count && count + kCollectSlack <= room; i += kStep) {
+    PrefetchStream<kStep * sizeof(T)>(span.data + i * sizeof(T));
+    const uint64_t bits = matcher.BitsFrom(i);
+    if (rare && bits == 0) continue;
+    VisitBitsInBursts(bits, [&](int64_t slot, int64_t bit) { indices[count + slot] = i + bit; });
+    count += std::popcount(bits);
+  }
+  at = i;
+  return count;
 }
 
 // Sifts steps, keeping counts in lanes that have room for kMaxSteps of them.
@@ -141,7 +160,12 @@ class Sieve {
         inside_bits |= MaskBits(d, inside) << i;
       }
     }
-    return kCompress ? kept : CopyElementsAtBits<T>(step, inside_bits, kept);
+    if constexpr (!kCompress) {
+      VisitBitsInBursts(inside_bits, [&](int64_t slot, int64_t bit) {
+        std::memcpy(kept + slot * sizeof(T), step + bit * sizeof(T), sizeof(T));
+      });
+    }
+    return kept + std::popcount(inside_bits) * sizeof(T);
   }
 
   // An element that ties with the low pivot, and so adds to none of the counts.
@@ -213,6 +237,13 @@ SiftCounts<int32_t> Sift(const RotatedKeys& keys, Span span, const Bracket& brac
   });
 }
 
+int64_t CollectInRange(const RotatedKeys& keys, Span span, KeyRange range, int64_t& at,
+                       int64_t* indices, int64_t room) {
+  return WithWidth(keys.size, [&]<class T>(T) {
+    return CollectInRangeOf<T>(keys, span, range, at, indices, room);
+  });
+}
+
 }  // namespace tegula::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -221,6 +252,12 @@ namespace tegula::cpu {
 
 HWY_EXPORT(FindNth);
 HWY_EXPORT(Sift);
+HWY_EXPORT(CollectInRange);
+
+int64_t CollectInRange(const RotatedKeys& keys, Span span, KeyRange range, int64_t& at,
+                       int64_t* indices, int64_t room) {
+  return HWY_DYNAMIC_DISPATCH(CollectInRange)(keys, span, range, at, indices, room);
+}
 
 int64_t FindNth(const RotatedKeys& keys, Span span, KeyRange range, int64_t& skip) {
   return HWY_DYNAMIC_DISPATCH(FindNth)(keys, span, range, skip);

@@ -1,4 +1,4 @@
-// SelectInSpan: bisects the byte planes of one slice, laid across all the lanes.
+// SelectRanksInSpan: bisects the byte planes of one slice, laid across all the lanes.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "select/cpu/span_select.cc"
 #include <hwy/foreach_target.h>  // Must precede highway.h.
@@ -19,7 +19,8 @@ constexpr int64_t kMaxRanked = kVectorBytes == 16 ? 32 : 64;
 
 // Selects among at most kMaxRanked elements by counting, for each, the smaller ones.
 template <class T>
-int64_t SelectByRanking(const RotatedKeys& rotated, Span span, RankRule rule) {
+int64_t SelectByRanking(const RotatedKeys& rotated, Span span, std::span<const RankRule> rules,
+                        int64_t* indices) {
   const Tag<T> d;
   const VectorKeys<T> key_of(rotated);
   const Vec<T> greatest = Splat<T>(rotated.greatest);
@@ -40,12 +41,9 @@ int64_t SelectByRanking(const RotatedKeys& rotated, Span span, RankRule rule) {
   const auto count_below = [&](Vec<T> limit) TEGULA_SIMD_LAMBDA -> int64_t {
     return std::popcount(bits_where([&](Vec<T> v) TEGULA_SIMD_LAMBDA { return hn::Lt(v, limit); }));
   };
-  const int64_t rank = rule.nans == NanRule::kNone
-                           ? rule.rank
-                           : rule.For(span.count, span.count - count_below(greatest));
+  const int64_t nans = rules[0].nans == NanRule::kNone ? 0 : span.count - count_below(greatest);
 
-  // The answer is the greatest key that has at most `rank` keys below it.
-  Vec<T> best = Splat<T>(rotated.least);
+  alignas(kMaxVectorBytes) T smaller[kMaxRanked];
   for (int64_t i = 0; i < span.count; i += kLanes<T>) {
     const Vec<T> v = hn::Load(d, keys + i);
     Vec<T> even = hn::Zero(d);
@@ -54,18 +52,30 @@ int64_t SelectByRanking(const RotatedKeys& rotated, Span span, RankRule rule) {
       even = CountWhere(hn::Gt(v, hn::Set(d, keys[j])), even);
       odd = CountWhere(hn::Gt(v, hn::Set(d, keys[j + 1])), odd);
     }
-    best = hn::IfThenElse(hn::Gt(hn::Add(even, odd), Splat<T>(rank)), best, hn::Max(best, v));
+    hn::Store(hn::Add(even, odd), d, smaller + i);
   }
-  const Vec<T> answer = hn::Set(d, GreatestLane(best));
-  return NthSetBit(bits_where([&](Vec<T> v) TEGULA_SIMD_LAMBDA { return hn::Eq(v, answer); }),
-                   rank - count_below(answer));
+
+  // The answer is the greatest key that has at most `rank` keys below it.
+  for (const RankRule& rule : rules) {
+    const int64_t rank = rule.For(span.count, nans);
+    Vec<T> best = Splat<T>(rotated.least);
+    for (int64_t i = 0; i < span.count; i += kLanes<T>) {
+      const auto too_great = hn::Gt(hn::Load(d, smaller + i), Splat<T>(rank));
+      best = hn::IfThenElse(too_great, best, hn::Max(best, hn::Load(d, keys + i)));
+    }
+    const Vec<T> answer = hn::Set(d, GreatestLane(best));
+    *indices++ =
+        NthSetBit(bits_where([&](Vec<T> v) TEGULA_SIMD_LAMBDA { return hn::Eq(v, answer); }),
+                  rank - count_below(answer));
+  }
+  return nans;
 }
 
 // Fills the planes from a span of kVectorBytes elements or more. Returns the top plane's range.
 template <class T>
 HWY_INLINE ByteRange SplitSpan(const RotatedKeys& keys, Span span, Planes planes,
                                Prefetcher& prefetcher) {
-  const VectorKeys<T> key_of(keys);
+  const PlaneKeys<T> key_of(keys, false);
   planes.PadFrom(span.count);
   ByteRange range = ByteRange::Empty();
   for (int64_t next = 0; next < span.count; next += kVectorBytes) {
@@ -146,37 +156,52 @@ HWY_INLINE int64_t NthSurvivor(const Survivors& survivors, int64_t skip) {
   }
 }
 
-template <class T>
-int64_t SelectInSpanOf(const RotatedKeys& keys, Span span, RankRule rule, std::byte* scratch,
-                       const std::byte* next) {
-  if (span.count <= kMaxRanked) {
-    return SelectByRanking<T>(keys, span, rule);
+// Uses the planes up.
+HWY_INLINE int64_t Search(Planes planes, int64_t length, ByteRange range, int64_t rank,
+                          Prefetcher& prefetcher) {
+  Candidates candidates{length, rank};
+  for (int b = planes.count - 1;; --b) {
+    const Survivors survivors(planes, b, Bisect(planes[b], length, range, candidates, prefetcher));
+    if (b == 0 || candidates.count == 1) return NthSurvivor(survivors, candidates.rank);
+    range = survivors.Descend(length, prefetcher);
   }
+}
+
+template <class T>
+int64_t SelectRanksOf(const RotatedKeys& keys, Span span, std::span<const RankRule> rules,
+                      std::byte* scratch, const std::byte* next, int64_t* indices) {
+  if (span.count <= kMaxRanked) return SelectByRanking<T>(keys, span, rules, indices);
   const Planes planes{scratch, PlanePitch(span.count), sizeof(T)};
   Prefetcher prefetcher = next ? Prefetcher(next, sizeof(T)) : Prefetcher::Idle(scratch);
-  ByteRange range = SplitSpan<T>(keys, span, planes, prefetcher);
+  const ByteRange range = SplitSpan<T>(keys, span, planes, prefetcher);
 
-  Candidates candidates{span.count, rule.rank};
-  if (rule.nans != NanRule::kNone && GreatestLane(range.high) == kTopByte) {
+  int64_t nans = 0;
+  if (rules[0].nans != NanRule::kNone && GreatestLane(range.high) == kTopByte) {
     const int64_t padding = RoundUp(span.count, kPlaneUnroll * kVectorBytes) - span.count;
     const auto is_nan = [&](int64_t at) TEGULA_SIMD_LAMBDA { return IsNanOrPadding(planes, at); };
-    candidates.rank = rule.For(span.count, CountAll(span.count, prefetcher, is_nan) - padding);
+    nans = CountAll(span.count, prefetcher, is_nan) - padding;
   }
 
-  for (int b = planes.count - 1;; --b) {
-    const Survivors survivors(planes, b,
-                              Bisect(planes[b], span.count, range, candidates, prefetcher));
-    if (b == 0 || candidates.count == 1) return NthSurvivor(survivors, candidates.rank);
-    range = survivors.Descend(span.count, prefetcher);
+  for (size_t r = 0; r < rules.size(); ++r) {
+    const int64_t rank = rules[r].For(span.count, nans);
+    if (r > 0 && rank == rules[r - 1].For(span.count, nans)) {
+      indices[r] = indices[r - 1];
+      continue;
+    }
+    const Planes used = r + 1 < rules.size() ? planes.CopyTo(planes[planes.count]) : planes;
+    indices[r] = Search(used, span.count, range, rank, prefetcher);
+    prefetcher = Prefetcher::Idle(scratch);
   }
+  return nans;
 }
 
 }  // namespace
 
-int64_t SelectInSpan(const RotatedKeys& keys, Span span, RankRule rule, std::byte* scratch,
-                     const std::byte* next) {
-  return WithWidth(keys.size,
-                   [&]<class T>(T) { return SelectInSpanOf<T>(keys, span, rule, scratch, next); });
+int64_t SelectRanksInSpan(const RotatedKeys& keys, Span span, std::span<const RankRule> rules,
+                          std::byte* scratch, const std::byte* next, int64_t* indices) {
+  return WithWidth(keys.size, [&]<class T>(T) {
+    return SelectRanksOf<T>(keys, span, rules, scratch, next, indices);
+  });
 }
 
 }  // namespace tegula::cpu::HWY_NAMESPACE
@@ -185,11 +210,11 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tegula::cpu {
 
-HWY_EXPORT(SelectInSpan);
+HWY_EXPORT(SelectRanksInSpan);
 
-int64_t SelectInSpan(const RotatedKeys& keys, Span span, RankRule rule, std::byte* scratch,
-                     const std::byte* next) {
-  return HWY_DYNAMIC_DISPATCH(SelectInSpan)(keys, span, rule, scratch, next);
+int64_t SelectRanksInSpan(const RotatedKeys& keys, Span span, std::span<const RankRule> rules,
+                          std::byte* scratch, const std::byte* next, int64_t* indices) {
+  return HWY_DYNAMIC_DISPATCH(SelectRanksInSpan)(keys, span, rules, scratch, next, indices);
 }
 
 }  // namespace tegula::cpu

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "select/cpu/rotated_keys.h"
 #include "select/rank.h"
@@ -15,10 +16,24 @@ struct Span {
   int64_t count;
 };
 
-// The index of the element that `rule` asks for. `scratch` has RowScratchBytes. `next` is memory of
+// Writes the index of the element that each rule asks for, and returns the number of NaNs if the
+// rules, which agree on them, need it. `scratch` has RowScratchBytes. `next` is null, or memory of
 // the same length that is worth fetching meanwhile.
-int64_t SelectInSpan(const RotatedKeys& keys, Span span, RankRule rule, std::byte* scratch,
-                     const std::byte* next = nullptr);
+int64_t SelectRanksInSpan(const RotatedKeys& keys, Span span, std::span<const RankRule> rules,
+                          std::byte* scratch, const std::byte* next, int64_t* indices);
+
+inline int64_t SelectInSpan(const RotatedKeys& keys, Span span, int64_t rank, std::byte* scratch) {
+  const RankRule rule{rank};
+  int64_t index;
+  SelectRanksInSpan(keys, span, {&rule, 1}, scratch, nullptr, &index);
+  return index;
+}
+
+// Element i of the span belongs to subset i % subsets. Writes the least or greatest element of
+// each, or one that ties with it. The subsets fill whole vectors, and a last partial round is left
+// out.
+void FindWinners(const RotatedKeys& keys, Span span, int64_t subsets, bool greatest,
+                 std::byte* winners);
 
 // For each of `count` spans, `pitch` bytes apart: the index of its first least element, or of its
 // last greatest. A span has kMaxVectorBytes or more.
@@ -34,6 +49,14 @@ inline int64_t CountInRange(const RotatedKeys& keys, Span span, KeyRange range) 
   FindNth(keys, span, range, skip);
   return span.count - skip;
 }
+
+// CollectInRange stops when it has less room than this.
+inline constexpr int64_t kCollectSlack = 64;
+
+// Writes the indices of the elements in `range`, from element `at` on, and returns their number.
+// Moves `at` past what it has read: to the end of the span, unless `room` ran short.
+int64_t CollectInRange(const RotatedKeys& keys, Span span, KeyRange range, int64_t& at,
+                       int64_t* indices, int64_t room);
 
 // Two pivots, each with its ties. They are the same or low.last < high.first.
 struct Bracket {

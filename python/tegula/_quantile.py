@@ -1,0 +1,91 @@
+"""Quantiles with NumPy's meanings and shapes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal, SupportsIndex
+
+import numpy as np
+
+from ._arguments import integer
+from ._core import QuantileQuery
+from ._frameworks import CPU, Array, Shape, framework_of
+
+Method = Literal["linear", "lower", "higher", "nearest", "midpoint"]
+Axes = SupportsIndex | Sequence[SupportsIndex] | None
+
+
+def quantile(
+    x: Array,
+    q: float | Sequence[float] | Array,
+    axis: Axes = None,
+    *,
+    method: Method = "linear",
+    keepdims: bool = False,
+) -> Array:
+    """Computes quantiles of each slice. `quantile(x, 0.5)` is NumPy's averaging median.
+
+    Args:
+        x: An array with any strides, of bools, integers or floats from fp8 to float64.
+        q: One number from 0 to 1, or an array of them. Many cost less together than one by one.
+        axis: An axis, a tuple of axes, or None for the whole array.
+        method: What lies between two elements, as in NumPy. "lower", "higher" and "nearest" return
+            one of them. "linear" and "midpoint" interpolate in float64 with no overflow, and round
+            once: to the dtype of `x`, but to float32 for fp8 and float64 for integers.
+        keepdims: Whether the reduced axes stay, with extent 1.
+
+    Returns:
+        An array with the axes of `q` and then those left of `x`, of the array type of `x` and on
+        its device. A slice that holds a NaN gives NaN.
+
+    Raises:
+        ValueError: A `q` is out of range, an axis is repeated, `method` is unknown, the slices are
+            empty, or `x` requires grad.
+        IndexError: An axis is out of range.
+    """
+    return _quantile("quantile", x, q, axis, method, keepdims)
+
+
+def nanquantile(
+    x: Array,
+    q: float | Sequence[float] | Array,
+    axis: Axes = None,
+    *,
+    method: Method = "linear",
+    keepdims: bool = False,
+) -> Array:
+    """As `quantile`, over the elements that are not NaN. A slice of NaNs alone gives NaN."""
+    return _quantile("nanquantile", x, q, axis, method, keepdims)
+
+
+def quantile_query(call: str, q: object, axis: Axes, method: str) -> tuple[QuantileQuery, Shape]:
+    """The query, and the shape of `q`."""
+    shares: list[float]
+    q_shape: Shape
+    if type(q) is float:
+        shares, q_shape = [q], ()
+    else:
+        array = np.asarray(q.tolist() if hasattr(q, "tolist") else q)
+        if array.dtype.kind not in "fiu":
+            raise TypeError(f"{call}: q is {q!r}; pass numbers from 0 to 1")
+        shares, q_shape = array.astype(np.float64).ravel().tolist(), array.shape
+    if not isinstance(method, str):
+        raise TypeError(f"{call}: method is {method!r}; pass a name such as 'linear'")
+    each = axis if axis is None or isinstance(axis, Sequence) else [axis]
+    axes = None if each is None else tuple(integer(call, "axis", one) for one in each)
+    return QuantileQuery(shares, axes, method, call == "nanquantile"), q_shape
+
+
+def _quantile(call: str, x: Array, q: object, axis: Axes, method: str, keepdims: bool) -> Array:
+    framework = framework_of(x)
+    if framework.tracks_gradient(x):
+        raise ValueError(f"{call}: x requires grad, and this has no gradient; pass x.detach()")
+    context = framework.context(x)
+    view = framework.view(x)
+    query, q_shape = quantile_query(call, q, axis, method)
+    shape = query.shape(view, bool(keepdims))
+    output, output_view = framework.empty(x, shape, query.dtype(view))
+    if context is not CPU:
+        framework.reserve_workspace(x, context, query.plan(view, context)[-1])
+    query.run(view, output_view, context)
+    return framework.result(x, output.reshape(q_shape + shape[1:]))

@@ -1,0 +1,90 @@
+// Turns the indices that a route has found into the call's outputs.
+#include "select/cpu/routes.h"
+#include "select/interpolate.h"
+
+namespace tegula::cpu {
+namespace {
+
+// Reads elements, with the problem's fields held where stores cannot alias them.
+template <class Bits>
+class ElementReader {
+ public:
+  ElementReader(const SelectProblem& problem, const Answers& answers)
+      : slice_(problem.slice),
+        flat_(problem.slice.rank() == 1),
+        stride_(problem.slice.inner().in_stride),
+        input_(problem.input),
+        starts_(answers.in) {}
+
+  Bits operator()(int64_t slice, int64_t index) const {
+    Bits bits;
+    std::memcpy(&bits, input_ + starts_[slice] + (flat_ ? index * stride_ : slice_.At(index).in),
+                sizeof bits);
+    return bits;
+  }
+
+ private:
+  const Axes& slice_;
+  bool flat_;
+  int64_t stride_;
+  const std::byte* input_;
+  const int64_t* starts_;
+};
+
+template <class Bits>
+void WriteElements(const SelectProblem& problem, const Answers answers) {
+  const ElementReader<Bits> read(problem, answers);
+  std::byte* const values = problem.values;
+  int64_t* const indices = problem.indices;
+  const int64_t count = problem.result_count;
+  const int64_t stride = problem.result_stride;
+  const auto write = [=](int64_t slice, int64_t result) {
+    const int64_t index = answers.indices[result * answers.pitch + slice];
+    const int64_t at = answers.out[slice] + result * stride;
+    const Bits bits = read(slice, index);
+    std::memcpy(values + at * static_cast<int64_t>(sizeof bits), &bits, sizeof bits);
+    if (indices != nullptr) indices[at] = index;
+  };
+  // The inner loop follows the output.
+  if (count > 1 && stride == 1) {
+    for (int64_t slice = 0; slice < answers.slices; ++slice) {
+      for (int64_t result = 0; result < count; ++result) write(slice, result);
+    }
+  } else {
+    for (int64_t result = 0; result < count; ++result) {
+#pragma GCC unroll 4
+      for (int64_t slice = 0; slice < answers.slices; ++slice) write(slice, result);
+    }
+  }
+}
+
+template <class Bits, class Result>
+void WriteInterpolated(const SelectProblem& problem, const Answers answers) {
+  const ElementReader<Bits> read(problem, answers);
+  const Interpolator interpolate = problem.MakeInterpolator();
+  const int64_t length = problem.slice_length;
+  for (int64_t result = 0; result < problem.result_count; ++result) {
+    const int64_t* const low = answers.indices + 2 * result * answers.pitch;
+    const int64_t* const high = low + answers.pitch;
+    const double q = problem.q[result];
+    std::byte* const values = problem.values + result * problem.result_stride * sizeof(Result);
+    for (int64_t i = 0; i < answers.slices; ++i) {
+      const auto bits = static_cast<Result>(
+          interpolate(read(i, low[i]), read(i, high[i]), q, length - answers.nans[i]));
+      std::memcpy(values + answers.out[i] * static_cast<int64_t>(sizeof bits), &bits, sizeof bits);
+    }
+  }
+}
+
+}  // namespace
+
+void WriteAnswers(const SelectProblem& problem, const Answers& answers) {
+  WithWidth(problem.element_size, [&]<class Signed>(Signed) {
+    using Bits = std::make_unsigned_t<Signed>;
+    if (!problem.interpolates()) return WriteElements<Bits>(problem, answers);
+    WithWidth(SizeOf(QuantileDType(problem.dtype, problem.method)),
+              [&]<class Result>(Result) { WriteInterpolated<Bits, Result>(problem, answers); });
+  });
+}
+
+}  // namespace tegula::cpu

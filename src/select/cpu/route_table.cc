@@ -1,0 +1,132 @@
+#include "select/cpu/route_table.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <limits>
+#include <optional>
+#include <span>
+
+#include "select/cpu/planes.h"
+#include "tegula/sort.h"
+
+namespace tegula::cpu {
+namespace {
+
+using enum SelectRoute;
+using enum Access;
+
+constexpr int64_t kAny = std::numeric_limits<int64_t>::max();
+
+// Capacities. With them one rank needs no more than 8 MiB a thread and an eighth of the input.
+constexpr int64_t kMaxLanesLength = 32'000;   // Lanes count in 16 bits.
+constexpr int64_t kMaxLanesBytes = 96 << 10;  // Of one slice.
+constexpr int64_t kMaxLanesRanks = 1024;
+constexpr int64_t kMaxRowBytes = 2 << 20;
+constexpr int64_t kMaxInterleavedBytes = 16 << 10;  // Of one block.
+constexpr int64_t kMinFilterLength = 256;           // Room for a sample.
+
+// With fewer slices side by side, too many lanes are empty.
+constexpr int64_t kMinLanes = 12;
+
+struct RouteRule {
+  SelectRoute route;
+  std::optional<Access> access;
+  int64_t min_slices;
+  int64_t max_ranks;
+  std::array<int64_t, 4> max_length;  // For elements of 1, 2, 4 and 8 bytes.
+};
+
+constexpr std::array kAnyLength = {kAny, kAny, kAny, kAny};
+
+// In each table the first eligible row that matches wins. Rows decide speed only. The lengths are
+// crossovers measured by bench/select_routes.py on Zen 5, and hold within a factor of two for AVX2.
+// The timings are for float32 in ns an element: this row's route, then the one it gives way to.
+
+// kthvalue, the medians and quantiles. A search costs some 0.15 ns an element for each rank.
+constexpr RouteRule kRankRules[] = {
+    {kExtreme, {}, 0, 1, kAnyLength},
+    {kLanes, {}, kMinLanes, kAny, {100, 100, 100, 64}},     // Pairs give all ranks at once.
+    {kLanes, kRows, kMinLanes, 24, {1000, 800, 480, 400}},  // 301: 0.25, 0.59; 768: 0.35, 0.32
+    {kLanes, kColumns, 48, 16, {8192, 8192, kAny, kAny}},   // 8192: 0.47, 0.53
+    {kLanes, kColumns, 0, 8, {400, 400, 300, 300}},
+    {kLanes, kInterleaved, kMinLanes, 16, kAnyLength},
+    {kLanes, kScattered, kMinLanes, 16, {400, 400, 400, 400}},
+    {kRow, {}, 0, 24, {49'152, 131'072, 65'536, 49'152}},  // 65,536: 0.28, 0.31; 2^18: 0.32, 0.25
+    {kFilter, {}, 0, 32, kAnyLength},
+    {kSort, {}, 0, kAny, kAnyLength},
+    {kFilter, {}, 0, kAny, kAnyLength},  // A slice too long to sort.
+};
+
+// sort and topk. The threshold route is eligible only if it can drop half of a slice.
+constexpr RouteRule kPrefixRules[] = {
+    {kLanes, {}, kMinLanes, kAny, {64, 64, 48, 32}},
+    {kLanes, {}, kMinLanes, 2, {400, 400, 300, 200}},
+    {kLanes, kColumns, 48, 2, {4096, 4096, 4096, 4096}},
+    {kThreshold, {}, 0, kAny, kAnyLength},
+    {kSort, {}, 0, kAny, kAnyLength},
+};
+
+// How many slices could share the lanes of a vector.
+int64_t SlicesSideBySide(const SelectProblem& problem, Access access) {
+  const int64_t inner = problem.batch.inner().extent;
+  if (access == kColumns) return inner;
+  return access == kInterleaved ? problem.slice_count / inner : problem.slice_count;
+}
+
+}  // namespace
+
+Access AccessOf(const SelectProblem& problem, const CpuDescription& cpu) {
+  const int64_t size = problem.element_size;
+  const Axis along = problem.slice.inner();
+  const Axis across = problem.batch.inner();
+  if (problem.slice.rank() > 1) return kScattered;
+  if (along.in_stride == size) return kRows;
+  if (across.in_stride != size) return along.extent == 1 ? kRows : kScattered;
+  const bool small_gapless_blocks = across.extent < cpu.vector_bytes &&
+                                    along.in_stride == across.extent * size &&
+                                    along.extent * along.in_stride <= kMaxInterleavedBytes;
+  if (small_gapless_blocks && problem.slice_count > across.extent * across.extent)
+    return kInterleaved;
+  return across.extent < kMinLanes ? kScattered : kColumns;
+}
+
+bool IsEligible(SelectRoute route, const SelectProblem& problem) {
+  const int64_t length = problem.slice_length;
+  const int64_t bytes = length * problem.element_size;
+  const bool flat = problem.slice.rank() == 1;
+  const bool prefix = problem.wanted == Wanted::kPrefix;
+  switch (route) {
+    case kExtreme:
+      return problem.wanted == Wanted::kOneRank && problem.rule.nans == NanRule::kNone &&
+             (problem.rule.rank == 0 || problem.rule.rank == length - 1) && flat &&
+             problem.slice.inner().in_stride == problem.element_size && bytes >= kMaxVectorBytes;
+    case kLanes:
+      return flat && length <= kMaxLanesLength && bytes <= kMaxLanesBytes &&
+             problem.rank_count() <=
+                 (length <= kMaxPairedLength ? kMaxLanesRanks : kMaxStagedSlices);
+    case kRow:
+      return !prefix && bytes <= kMaxRowBytes;
+    case kFilter:
+      return !prefix && length >= kMinFilterLength;
+    case kThreshold:
+      return prefix && (problem.result_count <= length / 2 || length > kMaxSortedLength);
+    case kSort:
+      return problem.wanted != Wanted::kOneRank && length <= kMaxSortedLength;
+  }
+  return false;
+}
+
+SelectRoute ChooseRoute(const SelectProblem& problem, Access access) {
+  const int width_class = std::countr_zero(static_cast<uint64_t>(problem.element_size));
+  const auto matches = [&](const RouteRule& rule) {
+    return rule.access.value_or(access) == access && problem.rank_count() <= rule.max_ranks &&
+           problem.slice_length <= rule.max_length[width_class] &&
+           SlicesSideBySide(problem, access) >= rule.min_slices && IsEligible(rule.route, problem);
+  };
+  using Rules = std::span<const RouteRule>;
+  const Rules rules = problem.wanted == Wanted::kPrefix ? Rules(kPrefixRules) : Rules(kRankRules);
+  return std::ranges::find_if(rules, matches)->route;
+}
+
+}  // namespace tegula::cpu

@@ -1,0 +1,156 @@
+#include "select/cpu/sorter.h"
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <utility>
+
+#include "runtime/cpu.h"
+
+namespace tegula::cpu {
+namespace {
+
+constexpr int64_t kMaxInsertedItems = 4;
+
+// Stable passes over kPasses digits of the words, from the least significant.
+template <int kDigitBits, int kPasses>
+void RadixSort(std::span<Item> items, Item* spare, int low_bit) {
+  constexpr Item kDigits = Item{1} << kDigitBits;
+  uint32_t starts[kPasses][kDigits] = {};  // Counts wrap only where they are not used.
+  for (const Item item : items) {
+    const Item word = WordOf(item) >> low_bit;
+    for (int pass = 0; pass < kPasses; ++pass)
+      ++starts[pass][(word >> pass * kDigitBits) % kDigits];
+  }
+  uint32_t totals[kPasses] = {};
+  for (Item digit = 0; digit < kDigits; ++digit) {
+    for (int pass = 0; pass < kPasses; ++pass)
+      totals[pass] += std::exchange(starts[pass][digit], totals[pass]);
+  }
+  Item* from = items.data();
+  for (int pass = 0; pass < kPasses; ++pass, std::swap(from, spare)) {
+    const int shift = kItemIndexBits + low_bit + pass * kDigitBits;
+#pragma GCC unroll 4
+    for (const Item item : std::span(from, items.size()))
+      spare[starts[pass][(item >> shift) % kDigits]++] = item;
+  }
+  if (from != items.data()) std::copy_n(from, items.size(), items.data());
+}
+
+// Sorts items whose indices ascend. Only the bits that vary are sorted on.
+void SortItems(std::span<Item> items, Item* spare) {
+  const int64_t count = std::ssize(items);
+  if (count <= kMaxInsertedItems) return std::sort(items.begin(), items.end());
+  const ItemSurvey survey = SurveyItems(items);
+  if (survey.sorted) return;
+  const int low = std::countr_zero(survey.varying_bits);
+  const int bits = static_cast<int>(std::bit_width(survey.varying_bits)) - low;
+  const int64_t passes = DivCeil(bits, 8);
+  if (count <= kMaxRankedItems * passes / 4 * DescribeCpu().vector_bytes / kMaxVectorBytes)
+    return SortByRanking(items);
+
+  // Wider digits save a pass, once there are items enough to pay for their counters.
+  if (count >= 4096 && passes == 4) return RadixSort<11, 3>(items, spare, low);
+  if (count >= 4096 && passes == 3 && bits <= 22) return RadixSort<11, 2>(items, spare, low);
+  constexpr decltype(&RadixSort<8, 1>) kByPasses[] = {RadixSort<8, 1>, RadixSort<8, 2>,
+                                                      RadixSort<8, 3>, RadixSort<8, 4>};
+  kByPasses[passes - 1](items, spare, low);
+}
+
+int64_t WideKeyAt(const KeyOrder<int64_t>& order, bool descending, Span span, int64_t index) {
+  int64_t bits;
+  std::memcpy(&bits, span.data + index * sizeof bits, sizeof bits);
+  return descending ? ~order(bits) : order(bits);
+}
+
+}  // namespace
+
+WordFormat Sorter::FormatFor(Span span) const {
+  if (keys_.size < 8) return {descending_, keys_.least, 0};
+  if (span.count * keys_.size < kMaxVectorBytes) return {descending_, keys_.least, 32};
+  // Fitting the words to the keys' range lets integers of modest size sort in one round.
+  const auto extreme_key = [&](bool last) {
+    int64_t index;
+    FindExtremes(keys_, span, 0, 1, last != descending_, &index);
+    return WideKeyAt(KeyOrder<int64_t>::Of(dtype_), descending_, span, index);
+  };
+  const int64_t base = extreme_key(false);
+  const auto bits =
+      static_cast<int>(std::bit_width(static_cast<uint64_t>(extreme_key(true)) - base));
+  return {descending_, base, std::max(bits - 32, 0)};
+}
+
+// Sorts by the words, and then each run of equal words by the bits that the shift dropped.
+void Sorter::Finish(Span span, WordFormat format, std::span<Item> items, Item* spare) const {
+  SortItems(items, spare);
+  if (format.shift == 0) return;
+  const auto order = KeyOrder<int64_t>::Of(dtype_);
+  const auto same_word = [](Item a, Item b) { return WordOf(a) == WordOf(b); };
+  for (auto run = items.begin();
+       (run = std::adjacent_find(run, items.end(), same_word)) != items.end();) {
+    auto end = run;
+    for (const Item first = *run; end != items.end() && same_word(*end, first); ++end) {
+      const uint64_t key =
+          static_cast<uint64_t>(WideKeyAt(order, descending_, span, IndexOf(*end))) - format.base;
+      *end = key << (64 - format.shift) | IndexOf(*end);
+    }
+    SortItems({run, end}, spare);
+    run = end;
+  }
+}
+
+void Sorter::SortInBuckets(Span span, WordFormat format, Item* items) const {
+  const int64_t part_length = DivCeil(span.count, threads_);
+  const auto part_of = [&](Item* all, int64_t part) {
+    const int64_t first = std::min(part * part_length, span.count - 1);
+    return std::span(all + first, std::min(part_length, span.count - first));
+  };
+  ParallelFor(threads_, threads_, [&](int64_t part, int) {
+    const std::span packed = part_of(spare_, part);
+    const int64_t first = packed.data() - spare_;
+    PackItems(dtype_, {span.data + first * keys_.size, std::ssize(packed)}, format, first,
+              packed.data());
+  });
+
+  // The bucket is the highest bits that vary.
+  std::atomic<uint32_t> varying_bits = 0;
+  ParallelFor(threads_, threads_, [&](int64_t part, int) {
+    const std::span packed = part_of(spare_, part);
+    varying_bits |= SurveyItems(packed).varying_bits | WordOf(packed[0] ^ spare_[0]);
+  });
+  const int top =
+      std::max<int>(std::bit_width(varying_bits.load()), std::countr_zero<uint64_t>(kSortBuckets));
+  const int shift = kItemIndexBits + top - std::countr_zero<uint64_t>(kSortBuckets);
+  const auto for_each_item = [&](const auto& visit) {
+    ParallelFor(threads_, threads_, [&, shift](int64_t part, int) {
+      int64_t* const counts = counts_ + part * kSortBuckets;
+#pragma GCC unroll 4
+      for (const Item item : part_of(spare_, part))
+        visit(item, counts[(item >> shift) % kSortBuckets]);
+    });
+  };
+  std::fill_n(counts_, threads_ * kSortBuckets, 0);
+  for_each_item([](Item, int64_t& count) { ++count; });
+  for (int64_t bucket = 0, total = 0; bucket < kSortBuckets; ++bucket) {
+    for (int part = 0; part < threads_; ++part)
+      total += std::exchange(counts_[part * kSortBuckets + bucket], total);
+  }
+  for_each_item([items](Item item, int64_t& position) { items[position++] = item; });
+
+  const int64_t* const ends = counts_ + (threads_ - 1) * kSortBuckets;
+  ParallelFor(kSortBuckets, threads_, [&](int64_t bucket, int) {
+    const int64_t first = bucket == 0 ? 0 : ends[bucket - 1];
+    // One thread keeps to the same spare memory, which then stays in cache.
+    Finish(span, format, {items + first, items + ends[bucket]},
+           spare_ + (threads_ == 1 ? 0 : first));
+  });
+}
+
+void Sorter::Sort(Span span, Item* items) const {
+  const WordFormat format = FormatFor(span);
+  if (span.count >= kMinBucketedLength) return SortInBuckets(span, format, items);
+  PackItems(dtype_, span, format, 0, items);
+  Finish(span, format, {items, items + span.count}, spare_);
+}
+
+}  // namespace tegula::cpu

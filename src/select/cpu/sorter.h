@@ -1,0 +1,47 @@
+// The stable order of one span.
+//
+// It is a radix sort, not Highway's vqsort: release 1.0.3 of that took 1.6 us a call and 11 ns or
+// more an item on Zen 5.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "select/cpu/items.h"
+
+namespace tegula::cpu {
+
+// From here on a span is first dealt into buckets that fit the cache, which threads can share.
+inline constexpr int64_t kMinBucketedLength = int64_t{1} << 17;
+inline constexpr int64_t kSortBuckets = 2048;
+
+class Sorter {
+ public:
+  // `spare` has room for as many items as a span has elements. Spans of kMinBucketedLength or more
+  // also need `counts`, with room for kSortBuckets a thread.
+  Sorter(DType dtype, const RotatedKeys& keys, bool descending, int threads, Item* spare,
+         int64_t* counts)
+      : dtype_(dtype),
+        keys_(keys),
+        descending_(descending),
+        threads_(threads),
+        spare_(spare),
+        counts_(counts) {}
+
+  // Fills `items` so that their indices are those of the span in sorted order.
+  void Sort(Span span, Item* items) const;
+
+ private:
+  WordFormat FormatFor(Span span) const;
+  void SortInBuckets(Span span, WordFormat format, Item* items) const;
+  void Finish(Span span, WordFormat format, std::span<Item> items, Item* spare) const;
+
+  DType dtype_;
+  const RotatedKeys& keys_;
+  bool descending_;
+  int threads_;
+  Item* spare_;
+  int64_t* counts_;
+};
+
+}  // namespace tegula::cpu

@@ -1,0 +1,79 @@
+// The corners of the CPU's sort, topk and quantiles that random calls seldom reach.
+#include <gtest/gtest.h>
+
+#include "select/check.h"
+#include "select/cpu/sorter.h"
+
+namespace tegula::testing {
+namespace {
+
+HostTensor Filled(DType dtype, const Dims& shape, std::string_view fill) {
+  Random random(ElementCount(shape));
+  HostTensor input = HostTensor::Dense(dtype, shape);
+  Fill(input, fill, random);
+  return input;
+}
+
+TEST(CpuSort, AgreesOnBothSidesOfEachChangeOfMethod) {
+  for (const DType dtype : {DType::kI8, DType::kF16, DType::kF32, DType::kF64}) {
+    for (const int64_t limit : {4, 16, 32, 48, 64, 127, 128, 192, 256, 4095}) {
+      for (const int64_t length : {limit, limit + 1}) {
+        ExpectSorted(Filled(dtype, {limit < 200 ? 13 : 1, length}, "half zeros"),
+                     {1, length % 2 == 0});
+      }
+    }
+  }
+}
+
+TEST(CpuSort, DealsLongSlicesIntoBuckets) {
+  constexpr int64_t kLength = cpu::kMinBucketedLength;
+  ExpectSorted(Filled(DType::kF32, {kLength - 1}, "30% NaN"), {});
+  ExpectSorted(Filled(DType::kF32, {kLength}, "30% NaN"), {0, true});
+  ExpectSorted(Filled(DType::kU8, {kLength + 1}, "random bits"), {});
+  ExpectSorted(Filled(DType::kI64, {kLength}, "clustered"), {0, true});
+  ExpectSorted(Filled(DType::kBF16, {kLength, 2}, "four values"), {0});
+  ExpectSorted(Filled(DType::kI32, {kLength}, "sorted"), {});
+}
+
+// Equal upper halves of 64-bit keys, in runs of every size, and a range that needs all 64 bits.
+TEST(CpuSort, OrdersWideKeysThatDifferOnlyInTheirLowBits) {
+  Random random(1);
+  for (const int64_t length : {int64_t{7}, int64_t{3000}, cpu::kMinBucketedLength}) {
+    HostTensor input = HostTensor::Dense(DType::kI64, {length});
+    for (int64_t i = 0; i < length; ++i)
+      input.Set(i, (uint64_t{1} << Draw(random, 32, 63)) * Draw(random, 0, 9) +
+                       random() % 5000 * 800'000);
+    ExpectSorted(input, {0, length == 3000});
+  }
+}
+
+TEST(CpuTopK, KeepsItsShortlistAcrossBlocksAndThreads) {
+  for (const std::string_view fill : {"normal", "sorted", "constant", "periodic", "specials"}) {
+    SCOPED_TRACE(fill);
+    const HostTensor input = Filled(DType::kF64, {200'001}, fill);
+    ExpectSorted(input, {0, true, 300});
+    ExpectSorted(input, {0, false, 1});
+  }
+  ExpectSorted(Filled(DType::kF32, {100'000, 3}, "half zeros"), {0, false, 40'000});
+}
+
+TEST(CpuQuantile, SplitsALongSliceAndTakesManyQInBatches) {
+  std::vector<double> q(70);
+  for (size_t i = 0; i < q.size(); ++i) q[i] = static_cast<double>(i) / 69;
+  ExpectQuantiles(Filled(DType::kF32, {3000, 3}, "30% NaN"),
+                  {q, Dims{0}, QuantileMethod::kLinear, true});
+  ExpectQuantiles(Filled(DType::kF64, {150'000}, "30% NaN"),
+                  {std::span(q).subspan(30, 3), {}, QuantileMethod::kLinear, true});
+}
+
+TEST(CpuSort, SortsOnlyWhenThatIsCheaper) {
+  const ConstTensorView input(nullptr, DType::kF32, {64, 4096});
+  const std::vector<double> q(100, 0.5);
+  EXPECT_EQ(PlanQuantile(input, {std::span(q).first(3), Dims{1}}).route, "row");
+  EXPECT_EQ(PlanQuantile(input, {q, Dims{1}}).route, "sort");
+  EXPECT_EQ(PlanSort(input, {1, true, 100}).route, "threshold");
+  EXPECT_EQ(PlanSort(input, {1, true, 4000}).route, "sort");
+}
+
+}  // namespace
+}  // namespace tegula::testing
