@@ -46,3 +46,18 @@ tegula_add_fuzzer(hans
 # Coverage of the reference would only slow a run down.
 set_source_files_properties(${root}tests/hans/reference.cc PROPERTIES
   COMPILE_OPTIONS "-O2;-fno-sanitize=all")
+
+add_library(fuzz_frame STATIC)
+tegula_fuzz_sources(fuzz_frame
+  src/copy/strided.cc src/copy/cpu/gather.cc src/copy/cpu/reader.cc src/copy/cpu/shuffle.cc
+  src/copy/cpu/shuffle_program.cc src/copy/cpu/transpose.cc src/frame/frame.cc src/frame/header.cc
+  src/frame/cpu/checksum.cc src/frame/cpu/choose.cc src/frame/cpu/decode_block.cc
+  src/frame/cpu/encode_block.cc src/frame/cpu/run.cc src/frame/cuda/decode.cu
+  src/frame/cuda/encode.cu tests/frame/plain_decoder.cc)
+target_link_libraries(fuzz_frame PUBLIC fuzz_core)
+set_source_files_properties(${root}tests/frame/plain_decoder.cc PROPERTIES
+  COMPILE_OPTIONS "-O2;-fno-sanitize=all")
+foreach(name IN ITEMS frame_decode frame_round_trip)
+  tegula_add_fuzzer(${name})
+  target_link_libraries(${name}_fuzzer PRIVATE fuzz_frame)
+endforeach()

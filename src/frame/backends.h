@@ -1,0 +1,54 @@
+// What the entry hands to each back end. Arguments have been checked.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "copy/strided.h"
+#include "frame/choices.h"
+#include "frame/header.h"
+#include "tegula/runtime.h"
+
+namespace tegula::frame {
+
+struct Encoding {
+  Source input;
+  ElementType type;
+  Geometry geometry;
+  std::byte* frame;  // Has room for geometry.Bound().
+};
+
+struct Decoding {
+  const std::byte* frame;
+  int64_t frame_bytes;
+  Geometry geometry;  // Of one block at least.
+  std::byte* out;
+  bool verify;
+};
+
+}  // namespace tegula::frame
+
+namespace tegula::cpu {
+
+size_t EncodeFrameWorkspace(const frame::Geometry& geometry);
+size_t DecodeFrameWorkspace(const frame::Geometry& geometry);
+
+// Returns the frame's length.
+int64_t EncodeFrame(const frame::Encoding& job, const frame::Header& header,
+                    const Context& context);
+frame::Verdict DecodeFrame(const frame::Decoding& job, const Context& context);
+
+}  // namespace tegula::cpu
+
+namespace tegula::cuda {
+
+int64_t EncodeFrame(const frame::Encoding& job, const frame::Header& header,
+                    const Context& context);
+frame::Verdict DecodeFrame(const frame::Decoding& job, const Context& context);
+
+// Copies the start of a frame to the host.
+void FetchFrameHeader(std::span<const std::byte> start, frame::Header& header,
+                      const Context& context);
+
+}  // namespace tegula::cuda

@@ -1,0 +1,16 @@
+#include "frame/backends.h"
+#include "runtime/cuda.h"
+
+namespace tegula::cuda {
+
+int64_t EncodeFrame(const frame::Encoding&, const frame::Header&, const Context&) {
+  FailNotBuilt("compress");
+}
+
+frame::Verdict DecodeFrame(const frame::Decoding&, const Context&) { FailNotBuilt("decompress"); }
+
+void FetchFrameHeader(std::span<const std::byte>, frame::Header&, const Context&) {
+  FailNotBuilt("decompress");
+}
+
+}  // namespace tegula::cuda

@@ -1,0 +1,89 @@
+#include "tegula/frame.h"
+
+#include <algorithm>
+
+#include "core/checks.h"
+#include "core/dtype.h"
+#include "core/message.h"
+#include "frame/backends.h"
+#include "frame/cuda/workspace.h"
+
+namespace tegula {
+namespace {
+
+ConstTensorView ViewOf(std::span<const std::byte> bytes) {
+  return {bytes.data(), DType::kU8, {std::ssize(bytes)}};
+}
+
+frame::Geometry GeometryOf(const FrameInfo& info) {
+  return frame::GeometryOf(info.dtype, info.shape, info.label);
+}
+
+}  // namespace
+
+size_t CompressBound(DType dtype, const Dims& shape, std::string_view label) {
+  return frame::GeometryOf(dtype, shape, label).Bound();
+}
+
+size_t CompressWorkspaceBytes(DType dtype, const Dims& shape, Device device) {
+  const frame::Geometry geometry = frame::GeometryOf(dtype, shape, {});
+  return device == Device::kCuda ? cuda::EncodeFrameWorkspace(geometry)
+                                 : cpu::EncodeFrameWorkspace(geometry);
+}
+
+size_t Compress(const ConstTensorView& input, std::span<std::byte> frame, const Context& context,
+                std::string_view label) {
+  constexpr std::string_view kCall = "compress";
+  CheckInput(kCall, "the input", input);
+  const frame::Geometry geometry = frame::GeometryOf(input.dtype, input.shape, label);
+  if (std::ssize(frame) < geometry.Bound()) {
+    Fail(kCall, "out has ", frame.size(), " bytes; pass ", geometry.Bound(),
+         " or more, the bound for this tensor");
+  }
+  CheckApart(kCall, "out", ViewOf(frame), "the input", input);
+
+  const DTypeInfo& type = InfoOf(input.dtype);
+  const frame::Encoding job{
+      SourceOf(input, input.shape), {type.size, type.mantissa_bits}, geometry, frame.data()};
+  const frame::Header header = frame::WriteHeader(input.dtype, input.shape, label);
+  return context.device == Device::kCuda ? cuda::EncodeFrame(job, header, context)
+                                         : cpu::EncodeFrame(job, header, context);
+}
+
+FrameReader::FrameReader(std::span<const std::byte> frame, const Context& context) : frame_(frame) {
+  auto start = frame.first(std::min<size_t>(frame.size(), frame::kMaxHeaderBytes));
+  frame::Header fetched;
+  if (context.device == Device::kCuda && !start.empty()) {
+    cuda::FetchFrameHeader(start, fetched, context);
+    start = {fetched.bytes, start.size()};
+  }
+  info_ = frame::ReadHeader(start, std::ssize(frame));
+}
+
+size_t FrameReader::WorkspaceBytes(Device device) const {
+  return device == Device::kCuda ? cuda::DecodeFrameWorkspace()
+                                 : cpu::DecodeFrameWorkspace(GeometryOf(info_));
+}
+
+void FrameReader::Decompress(const TensorView& out, const Context& context,
+                             Checksums checksums) const {
+  constexpr std::string_view kCall = "decompress";
+  CheckOutput(kCall, "out", out, info_.dtype);
+  if (out.shape != info_.shape) {
+    Fail(kCall, "out has shape ", out.shape, "; pass the frame's, ", info_.shape);
+  }
+  CheckApart(kCall, "out", out, "the frame", ViewOf(frame_));
+
+  const frame::Decoding job{frame_.data(), std::ssize(frame_), GeometryOf(info_),
+                            static_cast<std::byte*>(out.data), checksums == Checksums::kVerify};
+  if (job.geometry.Blocks() == 0) return;
+  const frame::Verdict verdict = context.device == Device::kCuda ? cuda::DecodeFrame(job, context)
+                                                                 : cpu::DecodeFrame(job, context);
+  frame::Enforce(verdict, job.geometry, job.frame_bytes);
+}
+
+void Decompress(std::span<const std::byte> frame, const TensorView& out, const Context& context) {
+  FrameReader(frame, context).Decompress(out, context);
+}
+
+}  // namespace tegula
