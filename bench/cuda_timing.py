@@ -50,7 +50,7 @@ def describe_card() -> str:
 
 
 _READ_SOURCE = r"""
-extern "C" __global__ void read(const uint4* from, long long vectors, unsigned* sink) {
+extern "C" __global__ void read_all(const uint4* from, long long vectors, unsigned* sink) {
   const long long first = blockIdx.x * 4LL * blockDim.x + threadIdx.x;
   unsigned all = 0;
   for (int i = 0; i < 4; ++i) {
@@ -66,7 +66,7 @@ def read_rate(x: torch.Tensor) -> float:
     """The bytes a second at which a kernel that does nothing else reads the dense tensor `x`."""
     import cupy
 
-    kernel = cupy.RawKernel(_READ_SOURCE, "read")
+    kernel = cupy.RawKernel(_READ_SOURCE, "read_all")
     sink = torch.empty(1, dtype=torch.int32, device=x.device)
     vectors, threads = x.nbytes // 16, 256
     blocks = math.ceil(vectors / (4 * threads))

@@ -1,12 +1,22 @@
 # The optional CUDA back end.
 
+set(TEGULA_HAS_CUDA OFF)
 if(TEGULA_CUDA)
   include(CheckLanguage)
   check_language(CUDA)
 endif()
 
+# Distributions still ship an nvcc without C++20, which must not stop the rest from building.
 if(TEGULA_CUDA AND CMAKE_CUDA_COMPILER)
-  set(TEGULA_HAS_CUDA ON)
+  execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --version OUTPUT_VARIABLE nvcc_banner)
+  if(nvcc_banner MATCHES "release ([0-9]+)" AND CMAKE_MATCH_1 GREATER_EQUAL 12)
+    set(TEGULA_HAS_CUDA ON)
+  else()
+    message(WARNING "${CMAKE_CUDA_COMPILER} is not nvcc 12 or later, so CUDA is left out")
+  endif()
+endif()
+
+if(TEGULA_HAS_CUDA)
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
     # Code for sm_80 runs on every 8.x card, and the driver compiles sm_90's PTX for newer ones.
     set(CMAKE_CUDA_ARCHITECTURES 80-real 90)
@@ -23,8 +33,6 @@ if(TEGULA_CUDA AND CMAKE_CUDA_COMPILER)
   target_compile_options(tegula_kernels PRIVATE
     -std=c++20 --expt-relaxed-constexpr -Xcompiler=-fvisibility=hidden -Xfatbin=-compress-all)
   target_include_directories(tegula_kernels PRIVATE include src)
-else()
-  set(TEGULA_HAS_CUDA OFF)
 endif()
 message(STATUS "tegula's CUDA back end: ${TEGULA_HAS_CUDA}")
 

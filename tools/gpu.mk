@@ -14,5 +14,8 @@ gpu-bundle: .venv/run.installed  ## Gathers what gpu-check needs into one folder
 	cmake --build --preset release -j $(JOBS) --target _core gpu_tests
 	tools/gpu/bundle $(GPU_BUNDLE) $(GPU_PYTHON)
 
-gpu-check:  ## The GPU tests, a compute-sanitizer pass and the GPU benchmarks, from that folder.
+$(GPU_BUNDLE)/check.py:
+	$(MAKE) gpu-bundle
+
+gpu-check: $(GPU_BUNDLE)/check.py  ## The GPU tests, compute-sanitizer and the GPU benchmarks.
 	$(PYTHON) $(GPU_BUNDLE)/check.py $(FAMILY:%=--family %) $(STEPS)
