@@ -90,6 +90,52 @@ __device__ inline void Publish(const Tally& tally, int zone, SliceState& state, 
   }
 }
 
+// A block's share of the work: one tile of each of some neighbouring slices, its columns.
+struct Tile {
+  // Consecutive blocks follow memory: along a row, or across columns.
+  __device__ Tile(int64_t slice_count, int slices, int64_t tiles) {
+    const auto inner =
+        static_cast<unsigned>(slices == 1 ? tiles : gridDim.x / static_cast<unsigned>(tiles));
+    number = slices == 1 ? blockIdx.x % inner : blockIdx.x / inner;
+    first_slice = int64_t{slices == 1 ? blockIdx.x / inner : blockIdx.x % inner} * slices;
+    columns = slices == 1 ? 1 : static_cast<int>(min(slice_count - first_slice, int64_t{slices}));
+  }
+
+  int64_t number;
+  int64_t first_slice;
+  int columns;
+};
+
+// One bit of each pivot, as Classify takes them.
+template <class Key>
+__device__ inline uint2 PivotPlanes(const Bracket& bracket, const PlaneOrder<Key>& order, int bit) {
+  const auto plane = [&](const int64_t& pivot) {
+    return SpreadBit(order.InPlanes(static_cast<Wide<Key>>(__ldcg(&pivot))), bit);
+  };
+  return make_uint2(plane(bracket.low), plane(bracket.high));
+}
+
+// Writes where each of the thread's elements in `chosen` lies in the tile.
+template <int kRun>
+__device__ inline void ListOffsets(Mask chosen, const Deal<kRun>& deal, uint16_t* list) {
+#pragma unroll 1
+  for (; chosen != 0; chosen &= chosen - 1)
+    *list++ = static_cast<uint16_t>(deal.Offset(LowestBit(chosen)));
+}
+
+// Reads the listed elements again, which finds them in a cache, and stores their keys.
+template <class Key, int kRun>
+__device__ inline void KeepKeys(const Slice<Key>& slice, int64_t first, const uint16_t* list,
+                                int count, const Deal<kRun>& deal, const WideOrder<Key>& order,
+                                Key* keys) {
+#pragma unroll 1
+  for (int i = deal.part; i < count; i += deal.parts) {
+    const int64_t position = first + list[i];
+    keys[i] = static_cast<Key>(
+        order(kRun == 1 ? slice.Load(position) : LoadWide(slice.data() + position)));
+  }
+}
+
 template <class Key, int kRun>
 __global__ void __launch_bounds__(kMaxTileThreads, (kResidentThreads<Key, kRun>) / kMaxTileThreads)
     PartitionTiles(const __grid_constant__ Input input,
@@ -99,67 +145,53 @@ __global__ void __launch_bounds__(kMaxTileThreads, (kResidentThreads<Key, kRun>)
   __shared__ __align__(16) uint2 pivot_planes[kBits<Key>][kMaxColumns];
   __shared__ Tally tallies[kMaxColumns];
   __shared__ Counter band_starts[kMaxColumns];
+  const auto list_of = [&](int column) {
+    return DynamicShared<uint16_t>() + column * ListStride(block);
+  };
   AdmitNextKernel();
 
-  // Consecutive blocks follow memory: along a row, or across columns.
   const BlockSeat<kRun> seat(block);
-  const auto tiles = static_cast<unsigned>(plan.tiles);
-  const unsigned inner = seat.slices == 1 ? tiles : gridDim.x / tiles;
-  const unsigned tile = seat.slices == 1 ? blockIdx.x % inner : blockIdx.x / inner;
-  const int64_t first_slice =
-      int64_t{seat.slices == 1 ? blockIdx.x / inner : blockIdx.x % inner} * seat.slices;
-  const int columns =
-      kRun == 1 ? static_cast<int>(min(input.slice_count - first_slice, int64_t{seat.slices})) : 1;
-  const int64_t index = first_slice + min(seat.column, columns - 1);
+  const Tile tile(input.slice_count, seat.slices, plan.tiles);
+  const int64_t index = tile.first_slice + min(seat.column, tile.columns - 1);
   const Slice<Key> slice(input, index);
-  const int64_t first = int64_t{tile} * block.capacity() + FirstPosition<kRun>(slice);
+  const int64_t first = tile.number * block.capacity() + FirstPosition<kRun>(slice);
 
   // The input is ready, since the previous kernel waited for it, so this overlaps the sampling.
   Held<Key> held;
   const Mask valid = LoadStretch(slice, first, seat.deal, held);
   AwaitPreviousKernel();
   for (int bit = seat.deal.part; bit < kBits<Key>; bit += block.parts) {
-    const Bracket& bracket = scratch.states[index].bracket;
-    const auto plane = [&](const int64_t& pivot) {
-      return SpreadBit(order.InPlanes(static_cast<Wide<Key>>(__ldcg(&pivot))), bit);
-    };
-    pivot_planes[bit][seat.column] = make_uint2(plane(bracket.low), plane(bracket.high));
+    pivot_planes[bit][seat.column] = PivotPlanes(scratch.states[index].bracket, order, bit);
   }
   if (seat.deal.part == 0) tallies[seat.column] = {};
   const KeyPlanes<Key> planes(held, order);
   __syncthreads();
 
   const Zones zones = Classify(planes, valid, &pivot_planes[0][seat.column], kMaxColumns);
-  uint16_t* const lists = DynamicShared<uint16_t>();
-  uint16_t* next =
-      lists + seat.column * ListStride(block) + tallies[seat.column].Add(zones, seat.slices == 1);
-#pragma unroll 1
-  for (Mask band = zones.masks[kBand]; band != 0; band &= band - 1) {
-    *next++ = static_cast<uint16_t>(seat.deal.Offset(LowestBit(band)));
-  }
+  const int listed_before = tallies[seat.column].Add(zones, seat.slices == 1);
+  ListOffsets(zones.masks[kBand], seat.deal, list_of(seat.column) + listed_before);
   __syncthreads();
 
-  for (int i = static_cast<int>(threadIdx.x); i < columns * kZoneCount; i += block.threads()) {
+  const auto thread = static_cast<int>(threadIdx.x);
+  for (int i = thread; i < tile.columns * kZoneCount; i += block.threads()) {
     const int column = i / kZoneCount;
-    Publish(tallies[column], i % kZoneCount, scratch.states[first_slice + column],
-            scratch.records[(first_slice + column) * tiles + tile], band_starts[column]);
+    const int64_t owner = tile.first_slice + column;
+    Publish(tallies[column], i % kZoneCount, scratch.states[owner],
+            scratch.records[owner * plan.tiles + tile.number], band_starts[column]);
   }
   __syncthreads();
 
-  // Now neighbouring threads take the same slice, so that their stores coalesce.
-  const int column = kRun == 1 ? static_cast<int>(threadIdx.x / block.parts) : 0;
+  // Now neighbouring threads take the same slice, so that their stores coalesce. A band that
+  // overflows is left incomplete, which its count shows to the next kernel.
+  const int column = kRun == 1 ? thread / block.parts : 0;
+  if (column >= tile.columns) return;
   const auto count = static_cast<int>(tallies[column][kBand]);
-  if (column >= columns || band_starts[column] + count > static_cast<Counter>(plan.band_capacity))
-    return;
-  const Slice<Key> source = kRun == 1 ? Slice<Key>(input, first_slice + column) : slice;
-  const uint16_t* const list = lists + column * ListStride(block);
-  Key* const band = reinterpret_cast<Key*>(scratch.bands) +
-                    (first_slice + column) * plan.band_capacity + band_starts[column];
-#pragma unroll 1
-  for (int i = static_cast<int>(threadIdx.x) - column * block.parts; i < count; i += block.parts) {
-    band[i] = order.keys(kRun == 1 ? source.Load(first + list[i])
-                                   : LoadWide(source.data() + first + list[i]));
-  }
+  const auto start = static_cast<int64_t>(band_starts[column]);
+  if (start + count > plan.band_capacity) return;
+  const int64_t owner = tile.first_slice + column;
+  KeepKeys(kRun == 1 ? Slice<Key>(input, owner) : slice, first, list_of(column), count,
+           Deal<kRun>{thread - column * block.parts, block.parts}, order.keys,
+           reinterpret_cast<Key*>(scratch.bands) + owner * plan.band_capacity + start);
 }
 
 }  // namespace
@@ -167,15 +199,13 @@ __global__ void __launch_bounds__(kMaxTileThreads, (kResidentThreads<Key, kRun>)
 void LaunchPartition(const Stream& stream, const Input& input, const Plan& plan,
                      const Scratch& scratch) {
   WithWidth(input.element_size, [&]<class Key>(Key) {
-    const PlaneOrder<Key> order(input.dtype);
-
     const BlockShape& block = plan.block;
     const Grid grid{.blocks = DivCeil(input.slice_count, block.slices) * plan.bracket.tiles,
                     .threads = block.threads(),
                     .shared_bytes = block.slices * ListStride(block) * sizeof(uint16_t),
                     .early_start = true};
     stream.Launch(input.dense ? PartitionTiles<Key, kPerVector<Key>> : PartitionTiles<Key, 1>, grid,
-                  input, order, block, plan.bracket, scratch);
+                  input, PlaneOrder<Key>(input.dtype), block, plan.bracket, scratch);
   });
 }
 
