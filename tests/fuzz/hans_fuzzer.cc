@@ -84,7 +84,7 @@ void Damage(FuzzedDataProvider& recipe, Case& c) {
   Bytes& fixed = c.coded.fixed;
   if (fixed.size() < hans::kHeaderBytes) fixed.resize(hans::kHeaderBytes);
   const auto draw = [&](int64_t high) { return recipe.ConsumeIntegralInRange<int64_t>(0, high); };
-  const uint32_t step = recipe.ConsumeIntegral<int8_t>();
+  const uint32_t step = recipe.ConsumeIntegralInRange(-128, 127);
   switch (recipe.ConsumeEnum<Kind>()) {
     case Kind::kHeader: {
       const int64_t word = draw(127);
