@@ -107,7 +107,7 @@ Sizes SafeSizes(int64_t count, DType dtype, const Options& options,
   CheckTensor(kEncodeCall, count, dtype);
   CheckOptions(options);
   if (options.reshuff) fixed_bytes.reset();
-  if (count == 0) return {.fixed = fixed_bytes.value_or(0)};
+  if (count == 0) return {.fixed = std::max<int64_t>(fixed_bytes.value_or(0), 0)};
   if (fixed_bytes) CheckFixedBytes(*fixed_bytes);
   const Geometry geometry = GeometryOf(count, options.max_cores);
   const Budget budget = fixed_bytes ? Budget(*fixed_bytes, geometry.cores) : Budget();

@@ -5,6 +5,7 @@ target_compile_options(hans_reference PRIVATE $<$<CONFIG:Release>:-O3>)
 
 target_sources(any_backend_tests PRIVATE check.cc errors_test.cc property_test.cc vectors_test.cc)
 target_link_libraries(any_backend_tests PUBLIC hans_reference)
+target_sources(cuda_only_tests PRIVATE cuda_test.cc)
 
 add_executable(bench_hans ${PROJECT_SOURCE_DIR}/bench/hans.cc)
 target_link_libraries(bench_hans PRIVATE hans_reference tegula::tegula)

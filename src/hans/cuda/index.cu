@@ -7,7 +7,7 @@
 namespace tegula::hans::cuda {
 namespace {
 
-constexpr int kMaxScanThreads = 1024;
+constexpr int kMaxScanThreads = 256;
 constexpr int kMaxChainParts = 64;
 constexpr int kChainPartSegments = 8;
 

@@ -41,7 +41,7 @@ struct alignas(16) TileRows {
   int32_t end;
 };
 
-// What the host reads back. It starts as zeros.
+// What the host reads back.
 struct Report {
   int32_t pdf[kSymbols];
   Extent extents[kMaxCores];
