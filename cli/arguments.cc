@@ -14,35 +14,45 @@ constexpr const char* kOverview = R"(Examples:
   tegula median model.safetensors             the median of every tensor
   tegula kthvalue scores.npy -k 10            the 10th smallest of each row
   tegula nanmedian stack.npy --axis 0 -o flat.npy
+  tegula quantile model.safetensors -q 0.001 0.5 0.999
   tegula median --help                        a command's options
 
 Exit codes: 0 done, 1 cannot read or write, 2 wrong arguments, 3 damaged or unknown file.)";
 
 struct Command {
-  SelectOp op;
+  const char* name;
+  std::optional<SelectOp> op;  // Quantiles have none.
   const char* summary;
   const char* examples;
 };
 
 constexpr Command kCommands[] = {
-    {SelectOp::kKthValue, "The k-th smallest element of each slice, and its index", R"(Examples:
+    {"kthvalue", SelectOp::kKthValue, "The k-th smallest element of each slice, and its index",
+     R"(Examples:
   tegula kthvalue scores.npy -k 1                      the minimum of each row
   tegula kthvalue scores.npy -k 1000 --axis none       over the whole tensor
   tegula kthvalue model.safetensors -k 8 -t '*.mlp.*.weight' -o thresholds.safetensors)"},
-    {SelectOp::kMedian, "The lower median and its index; a slice with a NaN gives its first NaN",
+    {"median", SelectOp::kMedian,
+     "The lower median and its index; a slice with a NaN gives its first NaN",
      R"(Examples:
   tegula median model.safetensors                      one line a tensor
   tegula median model.safetensors -t wte.weight --axis 1 --json
   zcat samples.npy.gz | tegula median -)"},
-    {SelectOp::kNanMedian, "The lower median of the elements that are not NaN, and its index",
+    {"nanmedian", SelectOp::kNanMedian,
+     "The lower median of the elements that are not NaN, and its index",
      R"(Examples:
   tegula nanmedian stack.npy --axis 0 -o flat.npy      also writes flat.indices.npy
   tegula nanmedian activations.npy --dtype float8_e4m3fn)"},
+    {"quantile", std::nullopt, "Quantiles of each slice, as NumPy defines them", R"(Examples:
+  tegula quantile samples.npy -q 0.5                   NumPy's averaging median
+  tegula quantile model.safetensors -q 0.001 0.999 --method nearest
+  tegula quantile images.npy -q 0.02 0.98 --axis 0,2,3 --skip-nans -o limits.npy)"},
 };
 
 // CLI11's own conversion would read "010" as octal and clamp what overflows.
-int64_t ParseInteger(std::string_view option, std::string_view text, std::string_view wanted) {
-  int64_t value = 0;
+template <class Number = int64_t>
+Number ParseNumber(std::string_view option, std::string_view text, std::string_view wanted) {
+  Number value = 0;
   const char* end = text.data() + text.size();
   const auto parsed = std::from_chars(text.data(), end, value);
   if (parsed.ec != std::errc() || parsed.ptr != end) {
@@ -53,7 +63,28 @@ int64_t ParseInteger(std::string_view option, std::string_view text, std::string
 
 OptionalAxis ParseAxis(std::string_view text) {
   if (text == "none" || text == "None") return kAllAxes;
-  return ParseInteger("--axis", text, "an integer, or none for the whole tensor");
+  return ParseNumber("--axis", text, "an integer, or none for the whole tensor");
+}
+
+std::optional<Dims> ParseAxes(const std::vector<std::string>& texts) {
+  Dims axes;
+  for (const std::string& text : texts) {
+    const OptionalAxis axis = ParseAxis(text);
+    if (!axis && texts.size() == 1) return std::nullopt;
+    if (!axis) throw InvalidArgument("--axis has none beside other axes; pass one or the other");
+    axes.push_back(*axis);
+  }
+  return axes;
+}
+
+std::vector<double> ParseShares(const std::vector<std::string>& texts) {
+  std::vector<double> q;
+  q.reserve(texts.size());
+  for (const std::string& text : texts) {
+    q.push_back(ParseNumber<double>("-q", text, "numbers from 0 to 1, and put FILE before -q"));
+  }
+  QuantileShape({}, {q});  // Refuses a wrong q here, where no tensor takes the blame for it.
+  return q;
 }
 
 CLI::Option* AddOption(CLI::App& app, const char* names, const char* value_name,
@@ -69,17 +100,43 @@ void AddQueryOptions(CLI::App& app, SelectOp op, SelectOptions& options) {
   });
   if (ranked) {
     AddOption(app, "-k", "K", "The rank; 1 is the smallest", [&](const std::string& text) {
-      options.query.k = ParseInteger("-k", text, "an integer from 1 to the length of the axis");
+      options.query.k = ParseNumber("-k", text, "an integer from 1 to the length of the axis");
     })->required();
   }
   AddOption(app, "-a,--axis", "AXIS",
             Concat("The axis to reduce, or none for the whole tensor (default: ",
                    ranked ? "-1" : "none", ")"),
             [&](const std::string& text) { options.query.axis = ParseAxis(text); });
+}
+
+void AddQuantileOptions(CLI::App& app, QuantileOptions& options) {
+  using Texts = std::vector<std::string>;
+  app.add_option_function<Texts>(
+         "-q", [&](const Texts& texts) { options.q = ParseShares(texts); },
+         "One or more numbers from 0 to 1")
+      ->type_name("Q")
+      ->delimiter(',')
+      ->required();
+  app.add_option_function<Texts>(
+         "-a,--axis", [&](const Texts& texts) { options.axes = ParseAxes(texts); },
+         "The axes to reduce, as in 0,2, or none for the whole tensor (default: none)")
+      ->type_name("AXES")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  AddOption(app, "-m,--method", "METHOD",
+            "linear (the default), lower, higher, nearest or midpoint",
+            [&](const std::string& text) {
+              ParseQuantileMethod(text);
+              options.method = text;
+            });
+  app.add_flag("--skip-nans", options.skip_nans, "Leave NaNs out, as nanquantile does");
+}
+
+void AddRunOptions(CLI::App& app, SelectOptions& options) {
   app.add_flag("--keepdims", options.keepdims, "Keep the reduced axes, with extent 1");
   AddOption(app, "-T,--threads", "N", "The most threads to use (default: one a CPU)",
             [&](const std::string& text) {
-              options.threads = ParseInteger("--threads", text, "an integer from 1");
+              options.threads = ParseNumber("--threads", text, "an integer from 1");
             });
 }
 
@@ -95,13 +152,14 @@ void AddInputOptions(CLI::App& app, SelectOptions& options) {
             [&](const std::string& text) { options.dtype = ParseDType(text); });
 }
 
-void AddOutputOptions(CLI::App& app, SelectOptions& options) {
+void AddOutputOptions(CLI::App& app, bool indices, SelectOptions& options) {
   auto* json = app.add_flag("--json", options.json, "Print every result as JSON");
   app.add_flag("--all", options.all, "Print every row of a long table, and every skipped tensor");
   auto* explain = app.add_flag("--explain", options.explain, "Print the plan and run nothing");
   auto* output =
       AddOption(app, "-o,--output", "OUT",
-                "Write values and indices to X.safetensors, or to X.npy and X.indices.npy",
+                indices ? "Write values and indices to X.safetensors, or to X.npy and X.indices.npy"
+                        : "Write the values to X.safetensors or X.npy",
                 [&](const std::string& text) { options.output = text; });
   output->excludes(json)->excludes(explain);
   app.add_flag("-f,--force", options.force, "Let -o replace existing files");
@@ -111,7 +169,7 @@ void AddOutputOptions(CLI::App& app, SelectOptions& options) {
 void PrintHelpOrVersion(const CLI::App& app, const CLI::Success& request) {
   const char* examples = kOverview;
   for (const Command& command : kCommands) {
-    if (app.got_subcommand(std::string(NameOf(command.op)))) examples = command.examples;
+    if (app.got_subcommand(command.name)) examples = command.examples;
   }
   std::ostringstream text;
   app.exit(request, text);
@@ -123,16 +181,23 @@ void PrintHelpOrVersion(const CLI::App& app, const CLI::Success& request) {
 
 std::optional<SelectOptions> ParseArguments(int argc, const char* const* argv) {
   SelectOptions options;
+  QuantileOptions quantile;
   CLI::App app("Exact order statistics of .npy and .safetensors files.", "tegula");
   app.set_version_flag("-V,--version", "tegula " TEGULA_VERSION, "Print the version and exit");
   app.require_subcommand(0, 1);
   std::vector<std::string_view> names;
   for (const Command& command : kCommands) {
-    names.push_back(NameOf(command.op));
-    CLI::App& subcommand = *app.add_subcommand(std::string(names.back()), command.summary);
-    AddQueryOptions(subcommand, command.op, options);
+    names.emplace_back(command.name);
+    CLI::App& subcommand = *app.add_subcommand(command.name, command.summary);
+    if (command.op) {
+      AddQueryOptions(subcommand, *command.op, options);
+    } else {
+      AddQuantileOptions(subcommand, quantile);
+      subcommand.callback([&] { options.quantile = quantile; });
+    }
+    AddRunOptions(subcommand, options);
     AddInputOptions(subcommand, options);
-    AddOutputOptions(subcommand, options);
+    AddOutputOptions(subcommand, command.op.has_value(), options);
   }
 
   try {

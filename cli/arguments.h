@@ -5,15 +5,27 @@
 #include <string>
 #include <vector>
 
+#include "tegula/quantile.h"
 #include "tegula/select.h"
 
 namespace tegula::cli {
+
+struct QuantileOptions {
+  std::vector<double> q;
+  std::optional<Dims> axes;
+  std::string method = "linear";
+  bool skip_nans = false;
+
+  ConstTensorView shares() const { return {q.data(), DType::kF64, {std::ssize(q)}}; }
+  QuantileQuery query() const { return {q, axes, ParseQuantileMethod(method), skip_nans}; }
+};
 
 struct SelectOptions {
   std::string input;
   std::vector<std::string> tensors;  // Names or patterns. None stands for every tensor.
   std::optional<DType> dtype;
   SelectQuery query;
+  std::optional<QuantileOptions> quantile;  // Takes the place of `query`.
   bool keepdims = false;
   std::optional<int64_t> threads;
 

@@ -119,16 +119,16 @@ void CopyFromFortranOrder(const TensorView& in, const TensorView& out) {
 
 }  // namespace
 
+SwappedCopy::SwappedCopy(const Job& job)
+    : buffer_(job.input.dtype, job.input.shape),
+      view_(buffer_.view().data, job.input.dtype, job.input.shape, job.input.strides) {
+  Swap(job.tensor->bytes.data(), 1, 1, buffer_.view());
+}
+
 void SelectBigEndian(const Job& job, const SelectQuery& query, const TensorView& values,
                      const TensorView& indices) {
-  const ConstTensorView& input = job.input;
   if (ElementCount(values.shape) == 0) return;
-  if (IsOneSlice(job, query)) {
-    const Buffer copy(input.dtype, input.shape);
-    Swap(job.tensor->bytes.data(), 1, 1, copy.view());
-    return Select({copy.view().data, input.dtype, input.shape, input.strides}, query, values,
-                  indices);
-  }
+  if (IsOneSlice(job, query)) return Select(SwappedCopy(job).view(), query, values, indices);
   const Extents all = ExtentsOf(job, query.axis.value_or(0));
   if (!job.tensor->fortran_order) return SelectByBlocks(job, all, query, values, indices);
   const Buffer stored_values(values.dtype, values.shape);

@@ -15,4 +15,16 @@ void SelectBigEndian(const Job& job, const SelectQuery& query, const TensorView&
 // The plan of one full block.
 Explanation ExplainBigEndian(const Job& job, const SelectQuery& query);
 
+// The whole of a big-endian tensor, converted.
+class SwappedCopy {
+ public:
+  explicit SwappedCopy(const Job& job);
+
+  const ConstTensorView& view() const { return view_; }
+
+ private:
+  Buffer buffer_;
+  ConstTensorView view_;
+};
+
 }  // namespace tegula::cli

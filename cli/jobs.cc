@@ -48,6 +48,19 @@ Tensors Matching(const Tensors& tensors, const std::string& pattern) {
       tensors.size() > names.size() ? Concat(" and ", tensors.size() - names.size(), " more") : "");
 }
 
+Job MakeJob(const StoredTensor& tensor, const SelectOptions& options) {
+  const ConstTensorView input = files::ViewOf(tensor);
+  if (!options.quantile) {
+    return {&tensor, input, input.dtype,
+            ReducedShape(input.shape, options.query, options.keepdims)};
+  }
+  const QuantileQuery query = options.quantile->query();
+  const Dims shape = QuantileShape(input.shape, query, options.keepdims);
+  // As in NumPy, a lone q has no axis.
+  return {&tensor, input, QuantileDType(input.dtype, query.method),
+          query.q.size() == 1 ? Dims(shape.begin() + 1, shape.size() - 1) : shape};
+}
+
 class JobList {
  public:
   JobList(const TensorFile& file, const SelectOptions& options) : file_(file), options_(options) {}
@@ -79,9 +92,8 @@ class JobList {
   // Returns the reason if the tensor does not suit the query.
   std::optional<std::string> TryToAdd(const StoredTensor& tensor) {
     try {
-      const ConstTensorView input = files::ViewOf(tensor);
-      const Dims result_shape = ReducedShape(input.shape, options_.query, options_.keepdims);
-      if (seen_.insert(&tensor).second) jobs_.chosen.push_back({&tensor, input, result_shape});
+      const Job job = MakeJob(tensor, options_);
+      if (seen_.insert(&tensor).second) jobs_.chosen.push_back(job);
       return std::nullopt;
     } catch (const InvalidArgument& error) {
       return error.what();

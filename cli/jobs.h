@@ -1,6 +1,7 @@
 // Decides which tensors of a file a command runs on.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,7 @@ namespace tegula::cli {
 struct Job {
   const files::StoredTensor* tensor;
   ConstTensorView input;
+  DType result_dtype;
   Dims result_shape;
 };
 
@@ -31,7 +33,7 @@ struct Jobs {
 struct Result {
   const Job& job;
   Buffer values;
-  Buffer indices;
+  std::optional<Buffer> indices;  // Quantiles have none.
 };
 
 struct Explanation {

@@ -40,7 +40,22 @@ void PrintElements(std::string_view text, const ConstTensorView& dense, char* sc
   }
 }
 
+std::string Opening(const std::string& file, const QuantileOptions& options) {
+  std::vector<std::string> shares;
+  const ConstTensorView q = options.shares();
+  for (int64_t i = 0; i < q.shape[0]; ++i) {
+    char text[kMaxElementChars];
+    shares.emplace_back(text, WriteElement(q, i, Spelling::kJson, text));
+  }
+  return Concat(R"({"op":")", options.skip_nans ? "nanquantile" : "quantile", R"(","file":)",
+                JsonString(file), R"(,"axis":)",
+                options.axes ? Concat("[", Join(*options.axes, ","), "]") : "null", R"(,"q":[)",
+                Join(shares, ","), R"(],"method":")", options.method, R"(","results":[)");
+}
+
 std::string Opening(const Subject& subject) {
+  if (const auto& quantile = subject.options.quantile)
+    return Opening(subject.options.input, *quantile);
   const SelectQuery& query = subject.options.query;
   return Concat(R"({"op":")", NameOf(query.op), R"(","file":)", JsonString(subject.options.input),
                 R"(,"axis":)", query.axis ? std::to_string(*query.axis) : "null", R"(,"k":)",
@@ -50,10 +65,13 @@ std::string Opening(const Subject& subject) {
 
 // Opens the object of one tensor, on a line of its own.
 std::string Opening(const Subject& subject, const Job& job) {
-  return Concat(&job == subject.jobs.chosen.data() ? "\n" : ",\n", R"({"tensor":)",
-                subject.has_names() ? JsonString(job.tensor->name) : "null", R"(,"dtype":")",
-                NameOf(job.input.dtype), R"(","input_shape":[)", Join(job.input.shape, ","),
-                R"(],"shape":[)", Join(job.result_shape, ","), "]");
+  return Concat(
+      &job == subject.jobs.chosen.data() ? "\n" : ",\n", R"({"tensor":)",
+      subject.has_names() ? JsonString(job.tensor->name) : "null", R"(,"dtype":")",
+      NameOf(job.result_dtype),
+      subject.options.quantile ? Concat(R"(","input_dtype":")", NameOf(job.input.dtype)) : "",
+      R"(","input_shape":[)", Join(job.input.shape, ","), R"(],"shape":[)",
+      Join(job.result_shape, ","), "]");
 }
 
 std::string Closing(const Subject& subject) {
@@ -75,7 +93,7 @@ void PrintAsJson(const Subject& subject, const std::vector<Result>& results) {
   for (const Result& result : results) {
     PrintElements(Opening(subject, result.job) + R"(,"values":[)", result.values.view(),
                   scratch.get());
-    PrintElements(R"(],"indices":[)", result.indices.view(), scratch.get());
+    if (result.indices) PrintElements(R"(],"indices":[)", result.indices->view(), scratch.get());
     Print("]}");
   }
   Print(Closing(subject));

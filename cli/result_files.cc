@@ -23,19 +23,21 @@ ResultFiles::ResultFiles(const Subject& subject, const std::string& path)
          " tensors; choose one with --tensor, or write a .safetensors file");
   }
   Open(path);
-  if (npy_) Open(path.substr(0, path.size() - kNpySuffix.size()) + ".indices.npy");
+  if (npy_ && !subject.options.quantile)
+    Open(path.substr(0, path.size() - kNpySuffix.size()) + ".indices.npy");
 }
 
 void ResultFiles::Write(const std::vector<Result>& results) {
   if (npy_) {
-    files::WriteNpy(results.front().values.view(), files_.front());
-    files::WriteNpy(results.front().indices.view(), files_.back());
+    const Result& result = results.front();
+    files::WriteNpy(result.values.view(), files_.front());
+    if (result.indices) files::WriteNpy(result.indices->view(), files_.back());
   } else {
     std::vector<files::NamedTensor> tensors;
     for (const Result& result : results) {
       const std::string prefix = subject_.has_names() ? result.job.tensor->name + '.' : "";
       tensors.push_back({prefix + "values", result.values.view()});
-      tensors.push_back({prefix + "indices", result.indices.view()});
+      if (result.indices) tensors.push_back({prefix + "indices", result.indices->view()});
     }
     files::WriteSafetensors(std::move(tensors), files_.front());
   }

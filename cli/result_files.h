@@ -10,7 +10,7 @@
 namespace tegula::cli {
 
 // X.safetensors holds "values" and "indices", after "NAME." where the input has names. X.npy holds
-// the values of one tensor, and X.indices.npy its indices.
+// the values of one tensor, and X.indices.npy its indices. Quantiles have values alone.
 class ResultFiles {
  public:
   // Throws now, before the work, if the results could not be written there.

@@ -29,28 +29,42 @@ void NoteWhatIsLeftOut(const Subject& subject) {
   }
 }
 
-std::vector<Explanation> Explain(const Jobs& jobs, const SelectQuery& query) {
-  std::vector<Explanation> explanations;
-  explanations.reserve(jobs.chosen.size());
-  for (const Job& job : jobs.chosen) {
-    explanations.push_back(job.tensor->big_endian ? ExplainBigEndian(job, query)
-                                                  : Explanation{job, PlanSelect(job.input, query)});
+Explanation Explain(const Job& job, const SelectOptions& options) {
+  const bool swapped = job.tensor->big_endian;
+  if (options.quantile) {
+    return {job, PlanQuantile(job.input, options.quantile->query()),
+            swapped ? std::ssize(job.tensor->bytes) : 0};
   }
-  return explanations;
+  return swapped ? ExplainBigEndian(job, options.query)
+                 : Explanation{job, PlanSelect(job.input, options.query)};
 }
 
-std::vector<Result> Compute(const Jobs& jobs, const SelectQuery& query) {
-  std::vector<Result> results;
-  for (const Job& job : jobs.chosen) {
-    Result result{job, {job.input.dtype, job.result_shape}, {DType::kI64, job.result_shape}};
-    if (job.tensor->big_endian) {
-      SelectBigEndian(job, query, result.values.view(), result.indices.view());
-    } else {
-      Select(job.input, query, result.values.view(), result.indices.view());
-    }
-    results.push_back(std::move(result));
+Buffer ComputeQuantiles(const Job& job, const QuantileQuery& query) {
+  Buffer values(job.result_dtype, job.result_shape);
+  const TensorView output(values.view().data, job.result_dtype,
+                          QuantileShape(job.input.shape, query));
+  Quantile(job.tensor->big_endian ? SwappedCopy(job).view() : job.input, query, output);
+  return values;
+}
+
+Result Compute(const Job& job, const SelectOptions& options) {
+  if (options.quantile) return {job, ComputeQuantiles(job, options.quantile->query())};
+  Buffer values(job.result_dtype, job.result_shape);
+  Buffer indices(DType::kI64, job.result_shape);
+  if (job.tensor->big_endian) {
+    SelectBigEndian(job, options.query, values.view(), indices.view());
+  } else {
+    Select(job.input, options.query, values.view(), indices.view());
   }
-  return results;
+  return {job, std::move(values), std::move(indices)};
+}
+
+template <class Row>
+std::vector<Row> ForEachJob(const Subject& subject, Row (*run)(const Job&, const SelectOptions&)) {
+  std::vector<Row> rows;
+  rows.reserve(subject.jobs.chosen.size());
+  for (const Job& job : subject.jobs.chosen) rows.push_back(run(job, subject.options));
+  return rows;
 }
 
 }  // namespace
@@ -64,12 +78,12 @@ void RunSelectCommand(const SelectOptions& options) {
     options.json ? PrintAsJson(subject, rows) : PrintAsTable(subject, rows);
   };
   if (options.explain) {
-    print(Explain(jobs, options.query));
+    print(ForEachJob(subject, Explain));
   } else if (options.output) {
     ResultFiles destination(subject, *options.output);
-    destination.Write(Compute(jobs, options.query));
+    destination.Write(ForEachJob(subject, Compute));
   } else {
-    print(Compute(jobs, options.query));
+    print(ForEachJob(subject, Compute));
   }
   NoteWhatIsLeftOut(subject);
 }

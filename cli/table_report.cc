@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bitset>
 #include <charconv>
 
 #include "console.h"
@@ -11,21 +12,39 @@
 namespace tegula::cli {
 namespace {
 
-// A result of more rows shows only those at either end.
-constexpr int64_t kMaxUnabridgedRows = 20;
-constexpr int64_t kRowsAtEachEnd = 3;
+// A result of more slices shows only those at either end.
+constexpr int64_t kMaxUnabridgedSlices = 20;
+constexpr int64_t kSlicesAtEachEnd = 3;
 
-constexpr int kNoAxis = -1;
+using AxisSet = std::bitset<kMaxRank>;
 
-bool IsAbridged(const Result& result, const SelectOptions& options) {
-  return !options.all && ElementCount(result.job.result_shape) > kMaxUnabridgedRows;
+bool IsByAxis(const SelectOptions& options) {
+  return options.quantile ? options.quantile->axes.has_value() : options.query.axis.has_value();
 }
 
-// Spells the place of step `position` in a row-major walk that leaves out `axis`: "[3, :, 7]".
-void SpellPlace(const Dims& shape, int axis, int64_t position, std::string& text) {
+// Empty for a whole tensor.
+AxisSet NamedAxes(const SelectOptions& options, int rank) {
+  Dims axes = options.quantile ? options.quantile->axes.value_or(Dims()) : Dims();
+  if (options.query.axis) axes.push_back(*options.query.axis);
+  AxisSet set;
+  for (const int64_t axis : axes) set.set(axis < 0 ? axis + std::max(rank, 1) : axis);
+  return set;
+}
+
+int64_t SliceCount(const Result& result, const SelectOptions& options) {
+  return ElementCount(result.job.result_shape) /
+         (options.quantile ? std::ssize(options.quantile->q) : 1);
+}
+
+bool IsAbridged(const Result& result, const SelectOptions& options) {
+  return !options.all && SliceCount(result, options) > kMaxUnabridgedSlices;
+}
+
+// Spells the place of step `position` in a row-major walk that leaves out `axes`: "[3, :, 7]".
+void SpellPlace(const Dims& shape, AxisSet axes, int64_t position, std::string& text) {
   int64_t coordinates[kMaxRank];
   for (int i = shape.size() - 1; i >= 0; --i) {
-    if (i == axis) continue;
+    if (axes[i]) continue;
     coordinates[i] = position % shape[i];
     position /= shape[i];
   }
@@ -33,8 +52,8 @@ void SpellPlace(const Dims& shape, int axis, int64_t position, std::string& text
   char* end = spelled + 1;
   for (int i = 0; i < shape.size(); ++i) {
     if (i > 0) end = std::copy_n(", ", 2, end);
-    end = i == axis ? std::copy_n(":", 1, end)
-                    : std::to_chars(end, end + kMaxElementChars, coordinates[i]).ptr;
+    end = axes[i] ? std::copy_n(":", 1, end)
+                  : std::to_chars(end, end + kMaxElementChars, coordinates[i]).ptr;
   }
   text.assign(spelled, end).push_back(']');
 }
@@ -51,32 +70,44 @@ class ElementCell {
   size_t size_;
 };
 
+// A slice has one row, or one for each q.
 void ListRows(const Result& result, const SelectOptions& options, const AddRow& add_row) {
   const Dims& shape = result.job.input.shape;
   const ConstTensorView values = result.values.view();
-  const ConstTensorView indices = result.indices.view();
-  const OptionalAxis axis = options.query.axis;
-  const int reduced = axis ? static_cast<int>(*axis < 0 ? *axis + shape.size() : *axis) : kNoAxis;
-  const int64_t count = ElementCount(values.shape);
+  const AxisSet reduced = NamedAxes(options, shape.size());
+  const int64_t count = SliceCount(result, options);
   const bool abridged = IsAbridged(result, options);
 
   // Only the first row says which tensor this is.
   std::string name = files::Escaped(result.job.tensor->name);
-  std::string_view dtype = NameOf(values.dtype);
+  std::string_view dtype = NameOf(result.job.input.dtype);
   std::string shape_text = Concat(shape);
-  if (count == 0) add_row({name, dtype, shape_text, "none", "", "", ""});
   std::string place;
-  for (int64_t i = 0; i < count; ++i) {
-    if (abridged && i == kRowsAtEachEnd) {
-      add_row({"", "", "", "...", "...", "...", ""});
-      i = count - kRowsAtEachEnd;
-    }
-    SpellPlace(shape, reduced, axis ? i : *static_cast<const int64_t*>(indices.data), place);
-    add_row({name, dtype, shape_text, place, ElementCell(values, i).text(),
-             ElementCell(indices, i).text(), place});
+  const auto add = [&](std::string_view q, std::string_view value, std::string_view index) {
+    add_row({name, dtype, shape_text, place, q, value, index, place});
     name.clear();
     dtype = {};
     shape_text.clear();
+    place.clear();
+  };
+  if (count == 0) add_row({name, dtype, shape_text, "none", "", "", "", ""});
+  for (int64_t i = 0; i < count; ++i) {
+    if (abridged && i == kSlicesAtEachEnd) {
+      add_row({"", "", "", "...", "...", "...", "...", ""});
+      i = count - kSlicesAtEachEnd;
+    }
+    if (result.indices) {
+      const ConstTensorView indices = result.indices->view();
+      SpellPlace(shape, reduced, IsByAxis(options) ? i : *static_cast<const int64_t*>(indices.data),
+                 place);
+      add("", ElementCell(values, i).text(), ElementCell(indices, i).text());
+    } else if (options.quantile) {
+      const ConstTensorView q = options.quantile->shares();
+      SpellPlace(shape, reduced, i, place);
+      for (int64_t j = 0; j < q.shape[0]; ++j) {
+        add(ElementCell(q, j).text(), ElementCell(values, j * count + i).text(), "");
+      }
+    }
   }
 }
 
@@ -84,14 +115,16 @@ void ListRows(const Result& result, const SelectOptions& options, const AddRow& 
 
 void PrintAsTable(const Subject& subject, const std::vector<Result>& results) {
   const SelectOptions& options = subject.options;
-  const bool by_axis = options.query.axis.has_value();
+  const bool by_axis = IsByAxis(options);
+  const bool indices = !options.quantile;
   PrintTable({{.title = "tensor", .shown = subject.has_names()},
               {"dtype"},
               {"shape"},
               {.title = "slice", .shown = by_axis},
+              {"q", Align::kRight, !indices},
               {"value", Align::kRight},
-              {"index", Align::kRight},
-              {.title = "position", .shown = !by_axis}},
+              {"index", Align::kRight, indices},
+              {.title = "position", .shown = indices && !by_axis}},
              [&](const AddRow& add_row) {
                for (const Result& result : results) ListRows(result, options, add_row);
              });

@@ -32,7 +32,7 @@ def test_the_version_is_the_projects():
     assert output_of("--version") == f"tegula {version}\n"
 
 
-@pytest.mark.parametrize("command", [[], ["kthvalue"], ["median"], ["nanmedian"]])
+@pytest.mark.parametrize("command", [[], ["kthvalue"], ["median"], ["nanmedian"], ["quantile"]])
 def test_help_has_examples(command):
     assert " ".join(["Examples:\n  tegula", *command]) in output_of(*command, "--help")
 
@@ -55,7 +55,7 @@ def test_the_axis_defaults_as_in_python(path, op, options, axis):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (["kthvalue", "-k", 1001], "x.npy: kthvalue: k is 1001, but axis -1 of shape (40, 1000)"),
+        (["kthvalue", "-k", 1001], "x.npy: kthvalue: k is 1001, but axis 1 of shape (40, 1000)"),
         (["kthvalue", "-k", 0], "pass k from 1 to 1000"),
         (["kthvalue", "-k", 1.5], '-k is "1.5"'),
         (["kthvalue", "-k", 2**64], f'-k is "{2**64}"'),
