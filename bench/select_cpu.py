@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import math
 import timeit
 from collections.abc import Callable
@@ -12,7 +11,8 @@ import bottleneck
 import numpy as np
 import torch
 from select_data import CLIFFS, ROWS, STRIDED, Layout, cast, normal
-from timing import Call, best_times, describe_machine, geometric_mean, print_header, print_row
+from select_harness import as_tensor, run_sections
+from timing import Call, best_times, geometric_mean, print_header, print_row
 
 import tegula
 
@@ -36,7 +36,7 @@ def partition(x: np.ndarray, k: int) -> Call:
 
 def median_peers(x: np.ndarray) -> dict[str, Call]:
     k = (x.shape[1] + 1) // 2
-    tensor = torch.from_numpy(x.view(f"i{x.itemsize}")).view(getattr(torch, x.dtype.name))
+    tensor = as_tensor(x)
     return {
         "np.partition": partition(x, k),
         "bottleneck": lambda: bottleneck.median(x.astype(np.float32, copy=False), axis=1),
@@ -159,23 +159,5 @@ def calls() -> None:
     )
 
 
-def main() -> None:
-    sections = {
-        section.__name__: section for section in (peers, dtypes, ends, cliffs, threads, calls)
-    }
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", metavar="|".join(sections), default=list(sections))
-    parser.add_argument("--instruction-set", choices=tegula._core.instruction_sets())
-    arguments = parser.parse_args()
-    if arguments.instruction_set:
-        tegula._core.set_instruction_set(arguments.instruction_set)
-    tegula.set_num_threads(1)
-    torch.set_num_threads(1)
-    print(f"{describe_machine()}, PyTorch {torch.__version__}, bottleneck {bottleneck.__version__}")
-    for name in arguments.sections:
-        print(f"\n## {name}\n\n{sections[name].__doc__}")
-        sections[name]()
-
-
 if __name__ == "__main__":
-    main()
+    run_sections(__doc__, [peers, dtypes, ends, cliffs, threads, calls])

@@ -20,12 +20,12 @@ def best_times(calls: Mapping[str, Call], budget: float = 0.05) -> dict[str, flo
     """The best wall time of each call, in seconds.
 
     The calls take turns over three rounds, so that all meet the same noise. Each gets about
-    `budget` seconds, and one that overspends it tenfold sits out the later rounds.
+    `budget` seconds, and one that takes over a second sits out the last round.
     """
     best = dict.fromkeys(calls, math.inf)
-    for _ in range(3):
+    for last_round in (False, False, True):
         for name, call in calls.items():
-            if math.inf > best[name] > 10 * budget:
+            if last_round and best[name] > 1:
                 continue
             deadline = time.perf_counter() + budget / 3
             while True:

@@ -19,8 +19,9 @@ class NumberFormat {
     mantissa_bits_ = info.mantissa_bits;
     max_magnitude_ = info.max_magnitude;
     if (kind_ == DTypeKind::kFloat) bias_ = (1 << (width_ - 2 - mantissa_bits_)) - 1;
-    // Only e4m3 has none: its largest magnitude has mantissa bits set.
-    has_infinity_ = (max_magnitude_ & ((uint64_t{1} << mantissa_bits_) - 1)) == 0;
+    // Only e4m3 has no infinity: its largest magnitude has mantissa bits set.
+    const bool has_infinity = max_magnitude_ % (uint64_t{1} << mantissa_bits_) == 0;
+    max_finite_ = max_magnitude_ - has_infinity;
   }
 
   // Exact, but for 64-bit integers. `bits` is zero above the element's width.
@@ -39,9 +40,10 @@ class NumberFormat {
   TEGULA_HOST_DEVICE uint64_t Round(double value) const {
     const uint64_t bits = ToBits(value);
     const uint64_t magnitude = bits & ~kSign;
-    if (magnitude > kInfinity) return max_magnitude_ | uint64_t{1} << (mantissa_bits_ - 1);
-    if (width_ == 64) return bits;
-    return (bits & kSign) >> (64 - width_) | RoundMagnitude(magnitude);
+    const uint64_t quiet_nan = max_magnitude_ | uint64_t{1} << (mantissa_bits_ - 1);
+    if (width_ == 64) return magnitude > kInfinity ? quiet_nan : bits;
+    const uint64_t narrowed = (bits & kSign) >> (64 - width_) | RoundMagnitude(magnitude);
+    return magnitude > kInfinity ? quiet_nan : narrowed;
   }
 
  private:
@@ -64,26 +66,23 @@ class NumberFormat {
   }
 
   TEGULA_HOST_DEVICE uint64_t WidenMagnitude(uint64_t magnitude) const {
-    if (magnitude > max_magnitude_) return ~kSign;
-    if (magnitude == max_magnitude_ && has_infinity_) return kInfinity;
-    if (magnitude >> mantissa_bits_ == 0) {
-      const double least = FromBits((kBias + 1 - bias_ - mantissa_bits_) * kUnit);
-      return ToBits(static_cast<double>(static_cast<int64_t>(magnitude)) * least);
-    }
-    return (magnitude << (kMantissaBits - mantissa_bits_)) + (kBias - bias_) * kUnit;
+    // A subnormal is what the least normal exponent would make of it, less the implied one.
+    const uint64_t rebiased =
+        (magnitude << (kMantissaBits - mantissa_bits_)) + (kBias - bias_) * kUnit;
+    const double subnormal = FromBits(rebiased + kUnit) - FromBits((kBias - bias_ + 1) * kUnit);
+    const uint64_t finite = magnitude >> mantissa_bits_ == 0 ? ToBits(subnormal) : rebiased;
+    const uint64_t special = magnitude > max_magnitude_ ? ~kSign : kInfinity;
+    return magnitude > max_finite_ ? special : finite;
   }
 
   TEGULA_HOST_DEVICE uint64_t RoundMagnitude(uint64_t magnitude) const {
-    const int exponent = static_cast<int>(magnitude / kUnit) - kBias + bias_;
-    int dropped = kMantissaBits - mantissa_bits_;
-    if (exponent > 0) {
-      magnitude -= (kBias - bias_) * kUnit;
-    } else {
-      magnitude = magnitude % kUnit + kUnit;
-      dropped += 1 - exponent;
-      if (dropped > kMantissaBits + 1) return 0;
-    }
-    const uint64_t below_half = (uint64_t{1} << (dropped - 1)) - 1;
+    const int64_t exponent = static_cast<int64_t>(magnitude / kUnit) - kBias + bias_;
+    // A subnormal result drops one more bit for each step that the exponent falls short.
+    const int64_t shortfall = exponent > 0 ? 0 : 1 - exponent;
+    magnitude = exponent > 0 ? magnitude - (kBias - bias_) * kUnit : magnitude % kUnit + kUnit;
+    const int64_t wanted = kMantissaBits - mantissa_bits_ + shortfall;
+    const uint64_t dropped = wanted < 63 ? wanted : 63;
+    const uint64_t below_half = ~kSign >> (64 - dropped);
     const uint64_t rounded = (magnitude + below_half + (magnitude >> dropped & 1)) >> dropped;
     return rounded < max_magnitude_ ? rounded : max_magnitude_;
   }
@@ -92,7 +91,7 @@ class NumberFormat {
   int width_;
   int mantissa_bits_;
   int bias_ = 0;
-  bool has_infinity_;
+  uint64_t max_finite_;
   uint64_t max_magnitude_;
 };
 

@@ -28,11 +28,15 @@ struct Interpolator {
   bool midpoint;
 
   // `numbers` counts the elements that are not NaN, and is 0 if the result is NaN anyway.
+  TEGULA_HOST_DEVICE double Fraction(double q, int64_t numbers) const {
+    const double fraction = QuantilePosition::Of(q, numbers > 0 ? numbers : 1).fraction;
+    const double half_way = fraction == 0 ? 0 : 0.5;
+    return midpoint ? half_way : fraction;
+  }
+
   TEGULA_HOST_DEVICE uint64_t operator()(uint64_t low, uint64_t high, double q,
                                          int64_t numbers) const {
-    double fraction = numbers == 0 ? 0 : QuantilePosition::Of(q, numbers).fraction;
-    if (midpoint && fraction != 0) fraction = 0.5;
-    return output.Round(Interpolate(input.Widen(low), input.Widen(high), fraction));
+    return output.Round(Interpolate(input.Widen(low), input.Widen(high), Fraction(q, numbers)));
   }
 };
 

@@ -2,6 +2,7 @@ target_sources(tegula PRIVATE
   answers.cc
   extreme_route.cc
   filter_route.cc
+  interpolate_many.cc
   items.cc
   lanes_route.cc
   plan.cc
@@ -21,3 +22,7 @@ target_sources(tegula PRIVATE
 # GCC otherwise packs the scalar state of the kernels into vectors, which lengthens every step.
 set_source_files_properties(lanes_route.cc span_extreme.cc span_scan.cc span_select.cc
   TARGET_DIRECTORY tegula PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)
+
+# Lets the compiler work out both sides of a choice between doubles, and so use vectors.
+set_source_files_properties(interpolate_many.cc TARGET_DIRECTORY tegula
+  PROPERTIES COMPILE_OPTIONS -fno-trapping-math)

@@ -1,6 +1,6 @@
 // Turns the indices that a route has found into the call's outputs.
+#include "select/cpu/interpolate_many.h"
 #include "select/cpu/routes.h"
-#include "select/interpolate.h"
 
 namespace tegula::cpu {
 namespace {
@@ -61,16 +61,20 @@ void WriteElements(const SelectProblem& problem, const Answers answers) {
 template <class Bits, class Result>
 void WriteInterpolated(const SelectProblem& problem, const Answers answers) {
   const ElementReader<Bits> read(problem, answers);
-  const Interpolator interpolate = problem.MakeInterpolator();
-  const int64_t length = problem.slice_length;
+  const Interpolator interpolator = problem.MakeInterpolator();
+  Neighbours neighbours;
   for (int64_t result = 0; result < problem.result_count; ++result) {
     const int64_t* const low = answers.indices + 2 * result * answers.pitch;
-    const int64_t* const high = low + answers.pitch;
-    const double q = problem.q[result];
+    for (int64_t i = 0; i < answers.slices; ++i) {
+      neighbours.low[i] = read(i, low[i]);
+      neighbours.high[i] = read(i, low[answers.pitch + i]);
+      neighbours.numbers[i] = problem.slice_length - answers.nans[i];
+    }
+    uint64_t results[kMaxVectorBytes];
+    InterpolateMany(interpolator, problem.q[result], neighbours, answers.slices, results);
     std::byte* const values = problem.values + result * problem.result_stride * sizeof(Result);
     for (int64_t i = 0; i < answers.slices; ++i) {
-      const auto bits = static_cast<Result>(
-          interpolate(read(i, low[i]), read(i, high[i]), q, length - answers.nans[i]));
+      const auto bits = static_cast<Result>(results[i]);
       std::memcpy(values + answers.out[i] * static_cast<int64_t>(sizeof bits), &bits, sizeof bits);
     }
   }

@@ -89,12 +89,16 @@ struct LaneResults {
   int64_t* nans;     // May be null.
 };
 
+// Neighbouring slices have few different numbers of NaNs, so the rule is worked out for each
+// number.
 template <class Count>
 HWY_INLINE Vec<Count> RanksGivenNans(RankRule rule, int64_t length, Vec<Count> nans) {
-  alignas(kMaxVectorBytes) Count lanes[kLanes<Count>];
-  hn::Store(nans, Tag<Count>(), lanes);
-  for (Count& lane : lanes) lane = rule.For(static_cast<Count>(length), lane);
-  return hn::Load(Tag<Count>(), lanes);
+  Vec<Count> ranks = Splat<Count>(0);
+  for (int64_t count = LeastLane(nans), most = GreatestLane(nans); count <= most; ++count) {
+    ranks = hn::IfThenElse(hn::Eq(nans, Splat<Count>(count)), Splat<Count>(rule.For(length, count)),
+                           ranks);
+  }
+  return ranks;
 }
 
 // Vector j of each plane holds element j of every slice. `Count` must hold the slice length.

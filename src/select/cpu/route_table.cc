@@ -38,6 +38,7 @@ struct RouteRule {
 };
 
 constexpr std::array kAnyLength = {kAny, kAny, kAny, kAny};
+constexpr std::array<int64_t, 4> kCachedLength = {49'152, 131'072, 65'536, 49'152};
 
 // In each table the first eligible row that matches wins. Rows decide speed only. The lengths are
 // crossovers measured by bench/select_routes.py on Zen 5, and hold within a factor of two for AVX2.
@@ -48,11 +49,13 @@ constexpr RouteRule kRankRules[] = {
     {kExtreme, {}, 0, 1, kAnyLength},
     {kLanes, {}, kMinLanes, kAny, {100, 100, 100, 64}},     // Pairs give all ranks at once.
     {kLanes, kRows, kMinLanes, 24, {1000, 800, 480, 400}},  // 301: 0.25, 0.59; 768: 0.35, 0.32
-    {kLanes, kColumns, 48, 16, {8192, 8192, kAny, kAny}},   // 8192: 0.47, 0.53
+    {kLanes, kColumns, 48, 16, {2048, 2048, 2048, 1024}},
+    {kLanes, kColumns, 48, 2, {8192, 8192, kAny, kAny}},  // 8192: 0.47, 0.53
     {kLanes, kColumns, 0, 8, {400, 400, 300, 300}},
     {kLanes, kInterleaved, kMinLanes, 16, kAnyLength},
     {kLanes, kScattered, kMinLanes, 16, {400, 400, 400, 400}},
-    {kRow, {}, 0, 24, {49'152, 131'072, 65'536, 49'152}},  // 65,536: 0.28, 0.31; 2^18: 0.32, 0.25
+    {kRow, {}, 0, 16, kCachedLength},  // 65,536: 0.28, 0.31; 2^18: 0.32, 0.25
+    {kSort, {}, 0, kAny, kCachedLength},
     {kFilter, {}, 0, 32, kAnyLength},
     {kSort, {}, 0, kAny, kAnyLength},
     {kFilter, {}, 0, kAny, kAnyLength},  // A slice too long to sort.
@@ -60,8 +63,9 @@ constexpr RouteRule kRankRules[] = {
 
 // sort and topk. The threshold route is eligible only if it can drop half of a slice.
 constexpr RouteRule kPrefixRules[] = {
-    {kLanes, {}, kMinLanes, kAny, {64, 64, 48, 32}},
-    {kLanes, {}, kMinLanes, 2, {400, 400, 300, 200}},
+    {kLanes, {}, kMinLanes, kAny, {100, 100, 64, 40}},
+    {kLanes, {}, kMinLanes, 8, {128, 128, 128, 64}},
+    {kLanes, {}, kMinLanes, 2, {500, 500, 400, 200}},
     {kLanes, kColumns, 48, 2, {4096, 4096, 4096, 4096}},
     {kThreshold, {}, 0, kAny, kAnyLength},
     {kSort, {}, 0, kAny, kAnyLength},

@@ -26,7 +26,8 @@ void RunFilterRoute(const SelectJob& job);
 void RunThresholdRoute(const SelectJob& job);
 void RunSortRoute(const SelectJob& job);
 
-// What a route has found in some slices. Each array has an entry for every slice.
+// What a route has found in at most kMaxVectorBytes slices. Each array has an entry for every
+// slice.
 struct Answers {
   int64_t slices;
   const int64_t* in;  // The offsets of the slices, as Axes::At gives them.

@@ -112,12 +112,22 @@ void Sorter::SortInBuckets(Span span, WordFormat format, Item* items) const {
               packed.data());
   });
 
-  // The bucket is the highest bits that vary.
   std::atomic<uint32_t> varying_bits = 0;
+  std::atomic<bool> sorted = true;
   ParallelFor(threads_, threads_, [&](int64_t part, int) {
     const std::span packed = part_of(spare_, part);
-    varying_bits |= SurveyItems(packed).varying_bits | WordOf(packed[0] ^ spare_[0]);
+    // The item before the part ties it to the others.
+    const ItemSurvey survey =
+        SurveyItems({packed.data() - (part > 0), packed.data() + packed.size()});
+    varying_bits |= survey.varying_bits;
+    if (!survey.sorted) sorted = false;
   });
+  if (sorted && format.shift == 0) {
+    std::copy_n(spare_, span.count, items);
+    return;
+  }
+
+  // The bucket is the highest bits that vary.
   const int top =
       std::max<int>(std::bit_width(varying_bits.load()), std::countr_zero<uint64_t>(kSortBuckets));
   const int shift = kItemIndexBits + top - std::countr_zero<uint64_t>(kSortBuckets);

@@ -104,14 +104,20 @@ void FindWinnersOf(const RotatedKeys& keys, Span span, int64_t subsets, std::byt
     for (int64_t at = 0; at < round_bytes; at += kVectorBytes) StoreAt(next_key(at), winners + at);
   };
   for_each_vector([&](int64_t at) TEGULA_SIMD_LAMBDA { return key_of(LoadAt(d, span.data + at)); });
-  const std::byte* round = span.data + round_bytes;
-  for (int64_t left = span.count - subsets; left >= subsets;
-       left -= subsets, round += round_bytes) {
+  // Several rounds at a time, so that fewer steps wait for the winners to pass through memory.
+  constexpr int64_t kTogether = 4;
+  const int64_t rounds = span.count / subsets;
+  for (int64_t first = 1; first < rounds; first += kTogether) {
     for_each_vector([&](int64_t at) TEGULA_SIMD_LAMBDA {
-      PrefetchStream<kVectorBytes>(round + at);
-      const Vec<T> key = key_of(LoadAt(d, round + at));
-      return kGreatest ? hn::Max(key, LoadAt(d, winners + at))
-                       : hn::Min(key, LoadAt(d, winners + at));
+      Vec<T> best = LoadAt(d, winners + at);
+      TEGULA_UNROLL
+      for (int64_t round = first; round < first + kTogether; ++round) {
+        const std::byte* const from = span.data + std::min(round, rounds - 1) * round_bytes + at;
+        PrefetchStream<kVectorBytes>(from);
+        best = kGreatest ? hn::Max(best, key_of(LoadAt(d, from)))
+                         : hn::Min(best, key_of(LoadAt(d, from)));
+      }
+      return best;
     });
   }
   for_each_vector([&](int64_t at)

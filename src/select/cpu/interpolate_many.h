@@ -1,0 +1,21 @@
+// Interpolator over a batch of slices, which dominates the quantiles of short ones.
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/cpu.h"
+#include "select/interpolate.h"
+
+namespace tegula::cpu {
+
+// The arguments of Interpolator for each slice.
+struct Neighbours {
+  uint64_t low[kMaxVectorBytes];
+  uint64_t high[kMaxVectorBytes];
+  int64_t numbers[kMaxVectorBytes];
+};
+
+void InterpolateMany(Interpolator interpolator, double q, const Neighbours& neighbours,
+                     int64_t count, uint64_t* results);
+
+}  // namespace tegula::cpu
