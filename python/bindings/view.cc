@@ -31,7 +31,8 @@ View ViewOfAddress(nb::object owner, uintptr_t address, DType dtype, const Dims&
 }  // namespace
 
 void BindView(nb::module_& module) {
-  nb::enum_<DType> dtypes(module, "DType");
+  // As an IntEnum it hashes without running Python code.
+  nb::enum_<DType> dtypes(module, "DType", nb::is_arithmetic());
   for (int i = 0; i < kDTypeCount; ++i) {
     const auto dtype = static_cast<DType>(i);
     dtypes.value(std::string(NameOf(dtype)).c_str(), dtype);
@@ -41,7 +42,7 @@ void BindView(nb::module_& module) {
   nb::class_<View>(module, "View")
       .def_prop_ro("dtype", [](const View& view) { return view.tensor.dtype; })
       .def_prop_ro("shape", [](const View& view) { return view.tensor.shape; });
-  module.def("view_of_buffer", &ViewOfBuffer, "array"_a, "dtype"_a);
+  module.def("view_of_buffer", &ViewOfBuffer);
   module.def("view_of_address", &ViewOfAddress, "owner"_a, "address"_a, "dtype"_a, "shape"_a,
              "strides"_a, "stride_unit"_a);
   module.def(

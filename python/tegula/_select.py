@@ -61,7 +61,9 @@ def kthvalue(
 def median(x: Array, axis: SupportsIndex | None = None, *, keepdims: bool = False) -> Selection:
     """Finds the lower median of each slice along `axis`, or of the whole array.
 
-    Of an even count it takes the smaller middle element, as PyTorch does; NumPy averages the two.
+    Of an even count it takes the smaller middle element, as PyTorch does. NumPy averages the two:
+    for that, use `quantile(x, 0.5)`.
+
     A slice that holds a NaN gives its first NaN. Otherwise as `kthvalue` with k = (n + 1) // 2.
     """
     return _select(_MEDIAN, x, 0, axis, keepdims)
@@ -89,7 +91,8 @@ def _select(
     _core.select(view, op, axis, k, values_view, indices_view, context)
     if framework.tracks_gradient(x):
         values = gather_with_gradient(x, indices, axis)
-    return Selection(framework.result(x, values), framework.result(x, indices))
+    # Not Selection(...), whose constructor is Python code that a small call would notice.
+    return tuple.__new__(Selection, (framework.result(x, values), framework.result(x, indices)))
 
 
 def gather_with_gradient(x: Array, indices: Array, axis: int | None) -> Array:

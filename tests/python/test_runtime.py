@@ -30,6 +30,14 @@ def test_explain_takes_any_spelling_of_a_dtype(dtype):
     assert tegula.explain("median", [4096, 17], dtype).route == "lanes"
 
 
+def test_explain_covers_sort_topk_and_quantiles():
+    shape = (64, 4096)
+    assert tegula.explain("sort", shape, "f32").route == "sort"
+    assert tegula.explain("topk", shape, "f32", k=10).route == "threshold"
+    assert tegula.explain("nanquantile", shape, "f32", axis=(0, 1)).slice_length == 64 * 4096
+    assert tegula.explain("quantile", shape, "f32", q=np.linspace(0, 1, 99)).route == "sort"
+
+
 def test_explain_checks_as_the_call_would():
     with pytest.raises(ValueError, match="pass k from 1 to 10"):
         tegula.explain("kthvalue", (10,), "f32", k=11)
