@@ -5,3 +5,4 @@ target_compile_options(tegula PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=of
 
 add_subdirectory(cpu)
 add_subdirectory(cuda)
+add_subdirectory(cuda_sort)

@@ -23,4 +23,11 @@ SelectPlan DescribeSelect(const SelectProblem& problem, std::string_view route);
 void RunSelect(const SelectProblem& problem, const Context& context);
 }  // namespace cuda
 
+// On CUDA, the problems that want more than one rank.
+namespace cuda::sort {
+std::vector<std::string_view> SelectRoutes(const SelectProblem& problem);
+SelectPlan DescribeSelect(const SelectProblem& problem, std::string_view route);
+void RunSelect(const SelectProblem& problem, const Context& context);
+}  // namespace cuda::sort
+
 }  // namespace tegula

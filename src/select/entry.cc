@@ -10,6 +10,22 @@
 #include "select/backends.h"
 
 namespace tegula {
+namespace {
+
+struct Backend {
+  decltype(&cpu::SelectRoutes) routes;
+  decltype(&cpu::DescribeSelect) describe;
+  decltype(&cpu::RunSelect) run;
+};
+
+Backend BackendFor(const SelectProblem& problem, Device device) {
+  if (device != Device::kCuda) return {cpu::SelectRoutes, cpu::DescribeSelect, cpu::RunSelect};
+  if (problem.wanted == Wanted::kOneRank)
+    return {cuda::SelectRoutes, cuda::DescribeSelect, cuda::RunSelect};
+  return {cuda::sort::SelectRoutes, cuda::sort::DescribeSelect, cuda::sort::RunSelect};
+}
+
+}  // namespace
 
 Reduction::Reduction(std::string_view call, const Dims& shape, OptionalAxis axis)
     : call_(call), shape_(shape), length_(ElementCount(shape)) {
@@ -125,13 +141,10 @@ void SelectCall::CollapseBatch(const Reduction& reduction, int64_t kept_extent) 
 }
 
 std::vector<std::string_view> SelectCall::Routes(Device device) const {
-  return device == Device::kCuda ? cuda::SelectRoutes(problem) : cpu::SelectRoutes(problem);
+  return BackendFor(problem, device).routes(problem);
 }
 
 void SelectCall::CheckRoute(const Context& context) const {
-  if (context.device == Device::kCuda && problem.wanted != Wanted::kOneRank) {
-    Fail<DeviceError>(problem.call, "there is no CUDA kernel; move the input to the CPU");
-  }
   if (context.route.empty()) return;
   const std::vector<std::string_view> routes = Routes(context.device);
   if (std::ranges::find(routes, context.route) == routes.end()) {
@@ -142,8 +155,7 @@ void SelectCall::CheckRoute(const Context& context) const {
 
 SelectPlan SelectCall::Plan(const Context& context) const {
   CheckRoute(context);
-  return context.device == Device::kCuda ? cuda::DescribeSelect(problem, context.route)
-                                         : cpu::DescribeSelect(problem, context.route);
+  return BackendFor(problem, context.device).describe(problem, context.route);
 }
 
 void SelectCall::Run(const TensorView& values, void* indices, const Context& context) {
@@ -152,7 +164,7 @@ void SelectCall::Run(const TensorView& values, void* indices, const Context& con
   problem.input = static_cast<const std::byte*>(input_.data) + first_.in;
   problem.values = static_cast<std::byte*>(values.data) + first_.out * SizeOf(values.dtype);
   if (indices != nullptr) problem.indices = static_cast<int64_t*>(indices) + first_.out;
-  (context.device == Device::kCuda ? cuda::RunSelect : cpu::RunSelect)(problem, context);
+  BackendFor(problem, context.device).run(problem, context);
 }
 
 void CheckValuesAndIndices(std::string_view call, const ConstTensorView& input,

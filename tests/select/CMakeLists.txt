@@ -2,15 +2,15 @@ target_sources(any_backend_tests PRIVATE
   check.cc
   examples_test.cc
   property_test.cc
+  quantile_test.cc
   reference.cc
   shared_cases_test.cc
+  sort_test.cc
 )
 target_sources(cpu_tests PRIVATE
   cpu_plan_test.cc
   cpu_routes_test.cc
   cpu_sort_test.cc
   errors_test.cc
-  quantile_test.cc
-  sort_test.cc
 )
 add_subdirectory(${PROJECT_SOURCE_DIR}/examples/cpp examples)

@@ -59,7 +59,6 @@ TEST(SelectSharedCases, MatchTheReference) {
 }
 
 TEST(SortSharedCases, MatchTheReference) {
-  if (TestDevice() == Device::kCuda) GTEST_SKIP() << "sort has no CUDA kernel";
   const std::vector<nlohmann::json> cases = ReadSharedCases("select.jsonl");
   if (cases.empty()) GTEST_SKIP() << "../shared/cases/select.jsonl is absent";
   Random random(2);

@@ -76,11 +76,12 @@ __device__ inline bool IsClustered(BlockGroup& group, Mask chosen, int runs) {
 
 // Writes the pivots to `bracket` unless it is null, and returns whether they can be trusted.
 template <class Key, class Sample>
-__device__ inline bool FindPivots(const Sample& sample, const PlaneOrder<Key>& order, NanRule nans,
+__device__ inline bool FindPivots(const Sample& sample, const PlaneOrder<Key>& order, RankRule rule,
                                   const BracketPlan& plan, BlockGroup& group, Bracket* bracket) {
   const KeyPlanes<Key> planes(sample.Load(), order);
   const int size = plan.sample.capacity();
-  const int centre = RankRule{plan.sample_rank, nans}.For(size, group.Sum(__popc(planes.nans())));
+  rule.rank = plan.sample_rank;
+  const int centre = rule.For(size, group.Sum(__popc(planes.nans())));
   bool clustered = false;
 #pragma unroll 1
   for (int side = 0; side < 2; ++side) {
@@ -119,14 +120,14 @@ __global__ void __launch_bounds__(MaxHoldingThreads(sizeof(Key)))
       scratch.histograms[index * kRadixBins + bin] = 0;
     }
   }
-  const NanRule nans = input.rule.nans;
   if (input.dense) {
     BlockGroup group(1);
-    if (FindPivots(RunSample<Key>(slice, seat.deal), order, nans, plan, group, bracket)) return;
+    if (FindPivots(RunSample<Key>(slice, seat.deal), order, input.rule, plan, group, bracket))
+      return;
     __syncthreads();
   }
   BlockGroup group(seat.slices);
-  FindPivots(ScatteredSample<Key>(slice, seat.deal), order, nans, plan, group, bracket);
+  FindPivots(ScatteredSample<Key>(slice, seat.deal), order, input.rule, plan, group, bracket);
 }
 
 }  // namespace

@@ -83,21 +83,6 @@ Route ChooseRoute(const SelectProblem& problem, std::string_view name) {
   return std::ranges::find_if(kRoutes, serves)->route;
 }
 
-// How many slices a block should take together to use the memory that it touches.
-int Neighbours(const SelectProblem& problem) {
-  if (DirectionOf(problem) == Direction::kRows) return 1;
-
-  return BitCeil(
-      std::min({problem.slice_count, kBurstBytes / problem.element_size, int64_t{kWarpSize}}));
-}
-
-// Whole warps that hold `length` elements of each of as many neighbours as fit.
-BlockShape HoldingShape(const SelectProblem& problem, int64_t length, int max_threads) {
-  const int64_t parts = DivCeil(length, kHeld);
-  const int slices = std::min(Neighbours(problem), BitFloor(max_threads / parts));
-  return {slices, static_cast<int>(RoundUp(parts, kWarpSize / slices))};
-}
-
 // Tiles of equal size. A dense slice's first tile starts at the vector boundary before it.
 void PlanTiles(const SelectProblem& problem, Plan& plan) {
   const int neighbours = Neighbours(problem);
@@ -170,6 +155,19 @@ void PlanBracket(const SelectProblem& problem, Plan& plan) {
 }
 
 }  // namespace
+
+int Neighbours(const SelectProblem& problem) {
+  if (DirectionOf(problem) == Direction::kRows) return 1;
+
+  return BitCeil(
+      std::min({problem.slice_count, kBurstBytes / problem.element_size, int64_t{kWarpSize}}));
+}
+
+BlockShape HoldingShape(const SelectProblem& problem, int64_t length, int max_threads) {
+  const int64_t parts = DivCeil(length, kHeld);
+  const int slices = std::min(Neighbours(problem), BitFloor(max_threads / parts));
+  return {slices, static_cast<int>(RoundUp(parts, kWarpSize / slices))};
+}
 
 Plan MakePlan(const SelectProblem& problem, std::string_view route) {
   Plan plan{ChooseRoute(problem, route)};

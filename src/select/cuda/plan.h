@@ -61,6 +61,12 @@ struct Plan {
 // `route` is empty or one of SelectRoutes(problem).
 Plan MakePlan(const SelectProblem& problem, std::string_view route);
 
+// How many slices a block should take together to use the memory that it touches.
+int Neighbours(const SelectProblem& problem);
+
+// Whole warps that hold `length` elements of each of as many neighbours as fit.
+BlockShape HoldingShape(const SelectProblem& problem, int64_t length, int max_threads);
+
 // Whether each slice is one ascending run of memory.
 inline bool HasDenseSlices(const SelectProblem& problem) {
   return problem.slice.rank() == 1 && problem.slice[0].in_stride == problem.element_size;

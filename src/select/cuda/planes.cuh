@@ -59,6 +59,12 @@ class KeyPlanes {
   __device__ Mask operator[](int bit) const { return planes_[bit]; }
   __device__ Mask nans() const { return nans_; }
 
+  // Makes the largest key the smallest.
+  __device__ void Reverse() {
+#pragma unroll
+    for (Mask& plane : planes_) plane = ~plane;
+  }
+
  private:
   static constexpr int kBytes = sizeof(Key);
   static constexpr int kTop = kBits<Key> - 1;

@@ -3,7 +3,6 @@
 #include "select/cuda/launch.h"
 
 namespace tegula::cuda {
-namespace {
 
 Input DescribeInput(const SelectProblem& problem) {
   Input input{problem};
@@ -23,8 +22,6 @@ Input DescribeInput(const SelectProblem& problem) {
   }
   return input;
 }
-
-}  // namespace
 
 void RunSelect(const SelectProblem& problem, const Context& context) {
   const Plan plan = MakePlan(problem, context.route);

@@ -58,6 +58,8 @@ struct Input : SelectProblem {
   const std::byte* end = nullptr;
 };
 
+Input DescribeInput(const SelectProblem& problem);
+
 // Out of line, since its divisions are long and most tensors collapse to where none is needed.
 [[gnu::noinline]] __device__ inline Offsets Unravel(const Axes& axes, int64_t position) {
   return axes.At(position);
@@ -99,6 +101,9 @@ class Slice {
   }
 
   __device__ const Input& input() const { return input_; }
+
+  // The element of the outputs that takes result `result`.
+  __device__ int64_t out(int64_t result) const { return out_ + result * input_.result_stride; }
 
   // Of a dense slice: its elements, and how many more would fit after the vector boundary before.
   __device__ const Key* data() const { return reinterpret_cast<const Key*>(start_); }

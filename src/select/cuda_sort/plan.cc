@@ -1,0 +1,290 @@
+#include "select/cuda_sort/plan.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "runtime/cuda.h"
+#include "select/backends.h"
+#include "tegula/sort.h"
+
+namespace tegula::cuda::sort {
+namespace {
+
+enum class Route { kPlanes, kBracket, kMergeSort, kRadixSort };
+constexpr std::string_view kRouteNames[] = {"planes", "bracket", "merge_sort", "radix_sort"};
+
+// The numbers below are estimates from counts of instructions and bytes. They decide speed only.
+constexpr int kMergeBlockThreads = 256;
+constexpr int kMinRadixSortLength = 1024;  // A shorter slice leaves most of a tile's warps idle.
+constexpr int kMinPickRatio = 4;           // A pick pays if it keeps at most one in this many.
+constexpr int kTilePickRatio = 32;         // What the tiles of a long slice aim for.
+constexpr int kMinRowTile = 8192;
+constexpr int kMinColumnTile = 2048;
+constexpr int kMaxColumnsInWarp = 64;  // Longer ones would use too little of each memory sector.
+
+int HeldCapacity(const SelectProblem& problem) {
+  return MaxHoldingThreads(problem.element_size) * kHeld;
+}
+
+bool IsEligible(Route route, const SelectProblem& problem) {
+  const int64_t length = problem.slice_length;
+  const bool quantiles = problem.wanted == Wanted::kQuantiles;
+  if (route == Route::kPlanes) {
+    return length <= HeldCapacity(problem) ||
+           (!quantiles && problem.result_count <= HeldCapacity(problem) / kMinPickRatio);
+  }
+  if (route == Route::kBracket) {
+    return quantiles && std::ranges::count(cuda::SelectRoutes(problem), "bracket") != 0;
+  }
+  if (route == Route::kMergeSort)
+    return length <= MaxMergeThreads(problem.element_size) * kMergeRun;
+  return length >= kMinRadixSortLength && length <= kMaxSortedLength;
+}
+
+// Whether a route that selects costs less than a sort.
+bool Pays(Route route, const SelectProblem& problem) {
+  const int64_t length = problem.slice_length;
+  // A rank is one read of the input. A radix sort moves about this many reads' worth.
+  if (route == Route::kBracket) return problem.rank_count() <= 3 * problem.element_size + 8;
+  // A thread pays for kHeld elements, however few it holds.
+  if (problem.wanted == Wanted::kQuantiles)
+    return 2 * problem.rank_count() <= std::min<int64_t>(length, kHeld);
+  return length > kHeld && problem.result_count * kMinPickRatio <= length;
+}
+
+Route SortRouteFor(const SelectProblem& problem) {
+  return IsEligible(Route::kMergeSort, problem) ? Route::kMergeSort : Route::kRadixSort;
+}
+
+Route ChooseRoute(const SelectProblem& problem, std::string_view name) {
+  if (!name.empty()) return static_cast<Route>(std::ranges::find(kRouteNames, name) - kRouteNames);
+  const Route selecting =
+      problem.wanted == Wanted::kQuantiles && !IsEligible(Route::kPlanes, problem) ? Route::kBracket
+                                                                                   : Route::kPlanes;
+  const Route sorting = SortRouteFor(problem);
+  const bool sorts =
+      IsEligible(sorting, problem) && !(IsEligible(selecting, problem) && Pays(selecting, problem));
+  if (!sorts && !IsEligible(selecting, problem)) {
+    Fail(problem.call, "k is ", problem.result_count, ", but on CUDA a slice of over ",
+         kMaxSortedLength, " elements allows at most ", HeldCapacity(problem) / kMinPickRatio,
+         "; split the slice");
+  }
+  return sorts ? sorting : selecting;
+}
+
+// `batch`, with slices `pitch` apart on one side.
+Axes WithDenseSide(const SelectProblem& problem, int64_t Axis::*stride, int64_t pitch) {
+  Axes batch;
+  int64_t inside = problem.slice_count;
+  for (int i = 0; i < problem.batch.rank(); ++i) {
+    Axis axis = problem.batch[i];
+    inside /= axis.extent;
+    axis.*stride = inside * pitch;
+    batch.Append(axis);
+  }
+  return batch;
+}
+
+// `problem`, writing `count` results of each slice to dense arrays.
+SelectProblem WritingDense(SelectProblem problem, std::byte* values, int64_t* indices,
+                           int64_t count) {
+  problem.batch = WithDenseSide(problem, &Axis::out_stride, count);
+  problem.values = values;
+  problem.indices = indices;
+  problem.result_count = count;
+  problem.result_stride = 1;
+  return problem;
+}
+
+BlockShape MergeShape(const SelectProblem& problem) {
+  const auto parts = static_cast<int>(DivCeil(problem.slice_length, kMergeRun));
+  const int neighbours =
+      std::min(Neighbours(problem), MaxMergeThreads(problem.element_size) / parts);
+  return {std::max(neighbours, kMergeBlockThreads / parts), parts};
+}
+
+Holding HoldWhole(const SelectProblem& problem) {
+  const auto length = static_cast<int>(problem.slice_length);
+  if (length > (Neighbours(problem) == 1 ? kWarpSize * kHeld : kMaxColumnsInWarp)) {
+    return {HoldingShape(problem, length, MaxHoldingThreads(problem.element_size)), false, length,
+            1};
+  }
+  const auto parts = static_cast<int>(std::bit_ceil<uint64_t>(DivCeil(length, kHeld)));
+  return {{kSmallBlockThreads / parts, parts}, true, length, 1};
+}
+
+// Tiles of equal size, each a whole number of vectors, with room to start inside a vector.
+Holding HoldForPick(const SelectProblem& problem) {
+  const bool rows = Neighbours(problem) == 1;
+  const int64_t most =
+      std::clamp<int64_t>(problem.result_count * kTilePickRatio,
+                          rows ? kMinRowTile : kMinColumnTile, HeldCapacity(problem));
+  const int64_t length = problem.slice_length;
+  if (length <= (rows ? HeldCapacity(problem) : most)) return HoldWhole(problem);
+  const int64_t room = most / kVectorBytes * kVectorBytes - kVectorBytes;
+  const int64_t tile = RoundUp(DivCeil(length, DivCeil(length, room)), kVectorBytes);
+  return {HoldingShape(problem, tile + kVectorBytes, MaxHoldingThreads(problem.element_size)),
+          false, static_cast<int>(tile), DivCeil(length, tile)};
+}
+
+class Planner {
+ public:
+  Planner(Carver& carver, StepVisitor& visitor) : carver_(carver), visitor_(visitor) {}
+
+  void Sort(const SelectProblem& problem, Route route, Origins origins, bool with_indices) {
+    if (route == Route::kMergeSort)
+      return visitor_.Visit(problem, MergeSortStep{origins, MergeShape(problem)});
+    const int64_t slices = problem.slice_count;
+    const int64_t tiles = DivCeil(problem.slice_length, kSortTile);
+    RadixSortStep step{origins, tiles, carver_.Take<uint32_t>(slices * tiles * kDigits),
+                       carver_.Take<uint32_t>(slices * kDigits)};
+    // There is a pass for each byte, and the last writes the outputs.
+    for (int i = 0; i < std::min<int64_t>(problem.element_size - 1, 2); ++i) {
+      step.buffers[i] = {
+          TakeElements(problem, problem.slice_length),
+          with_indices ? carver_.Take<uint32_t>(slices * problem.slice_length) : nullptr};
+    }
+    visitor_.Visit(problem, step);
+  }
+
+  // The first k of a slice are among the first k of its tiles, so picks repeat until k are left.
+  void PickThenSort(SelectProblem problem) {
+    const int64_t k = problem.result_count;
+    Origins origins = nullptr;
+    while (problem.slice_length > k) {
+      const Holding holding = HoldForPick(problem);
+      const int64_t last_tile = problem.slice_length - (holding.tiles - 1) * holding.tile_length;
+      const int64_t kept = (holding.tiles - 1) * k + std::min(k, last_tile);
+      std::byte* const values = TakeElements(problem, kept);
+      auto* const indices = carver_.Take<int64_t>(problem.slice_count * kept);
+      visitor_.Visit(WritingDense(problem, values, indices, kept),
+                     PickStep{origins, holding, static_cast<int>(k)});
+      problem = ReadingDense(problem, values, kept);
+      origins = indices;
+    }
+    Sort(problem, SortRouteFor(problem), origins, /*with_indices=*/true);
+  }
+
+  void SortThenLookUp(const SelectProblem& problem, Route route) {
+    const int64_t length = problem.slice_length;
+    std::byte* const sorted = TakeElements(problem, length);
+    Sort(WritingDense(problem, sorted, nullptr, length), route, nullptr, /*with_indices=*/false);
+    visitor_.Visit(ReadingDense(problem, sorted, length), LookUpStep{});
+  }
+
+  void SelectEachRank(const SelectProblem& problem) {
+    const int ranks = problem.interpolates() ? 2 : 1;
+    std::byte* const neighbours = TakeElements(problem, ranks);
+    auto* const indices = carver_.Take<int64_t>(problem.slice_count * ranks);
+    const SelectStep select{kRouteNames[static_cast<int>(Route::kBracket)]};
+    const auto one_rank = [&](int64_t rank) {
+      const int64_t side = rank % ranks;
+      SelectProblem one =
+          WritingDense(problem, neighbours + side * problem.element_size, indices + side, ranks);
+      one.wanted = Wanted::kOneRank;
+      one.rule = problem.RuleAt(rank);
+      return one;
+    };
+    size_t bytes = 0;
+    for (int64_t rank = 0; rank < problem.rank_count(); ++rank) {
+      bytes = std::max(bytes, cuda::DescribeSelect(one_rank(rank), select.route).workspace_bytes);
+    }
+    const std::span workspace(carver_.Take<std::byte>(static_cast<int64_t>(bytes)), bytes);
+    for (int64_t rank = 0; rank < problem.rank_count(); ++rank) {
+      const SelectProblem one = one_rank(rank);
+      visitor_.Visit(one, SelectStep{select.route, workspace});
+      if (rank % ranks != ranks - 1) continue;
+      Carver inner(workspace.data());
+      const Scratch scratch = CarveScratch(inner, one, MakePlan(one, select.route).bracket);
+      visitor_.Visit(ReadingDense(problem, neighbours, ranks),
+                     CombineStep{rank / ranks, problem.slice_length, scratch.states});
+    }
+  }
+
+ private:
+  std::byte* TakeElements(const SelectProblem& problem, int64_t each) {
+    return carver_.Take<std::byte>(problem.slice_count * each * problem.element_size);
+  }
+
+  Carver& carver_;
+  StepVisitor& visitor_;
+};
+
+// Fills in the tiling of a plan from the step that reads the input.
+class FirstStep final : public StepVisitor {
+ public:
+  explicit FirstStep(SelectPlan& plan) : plan_(plan) {}
+
+  void Visit(const SelectProblem& problem, const Step& step) override {
+    if (plan_.threads != 0) return;
+    if (const auto* merge = std::get_if<MergeSortStep>(&step)) Set(merge->block, 1);
+    if (const auto* radix = std::get_if<RadixSortStep>(&step)) Set({1, kSortThreads}, radix->tiles);
+    if (const auto* pick = std::get_if<PickStep>(&step))
+      Set(pick->holding.block, pick->holding.tiles);
+    if (const auto* held = std::get_if<HeldQuantilesStep>(&step)) Set(held->holding.block, 1);
+    if (const auto* select = std::get_if<SelectStep>(&step)) {
+      const Plan plan = MakePlan(problem, select->route);
+      Set(plan.block, plan.bracket.tiles);
+    }
+  }
+
+ private:
+  void Set(const BlockShape& block, int64_t tiles) {
+    plan_.slices_per_task = block.slices;
+    plan_.tasks_per_slice = tiles;
+    plan_.threads = static_cast<int>(RoundUp(block.threads(), kWarpSize));
+  }
+
+  SelectPlan& plan_;
+};
+
+}  // namespace
+
+SelectProblem ReadingDense(SelectProblem problem, const std::byte* input, int64_t length) {
+  problem.batch = WithDenseSide(problem, &Axis::in_stride, length * problem.element_size);
+  problem.slice = {};
+  problem.slice.Append({length, problem.element_size, 1});
+  problem.slice_length = length;
+  problem.input = input;
+  return problem;
+}
+
+void ForEachStep(const SelectProblem& problem, std::string_view route, Carver& carver,
+                 StepVisitor& visitor) {
+  const Route chosen = ChooseRoute(problem, route);
+  Planner planner(carver, visitor);
+  if (problem.wanted == Wanted::kPrefix) {
+    if (chosen == Route::kPlanes) return planner.PickThenSort(problem);
+    return planner.Sort(problem, chosen, nullptr, /*with_indices=*/true);
+  }
+  if (chosen == Route::kPlanes)
+    return visitor.Visit(problem, HeldQuantilesStep{HoldWhole(problem)});
+  if (chosen == Route::kBracket) return planner.SelectEachRank(problem);
+  planner.SortThenLookUp(problem, chosen);
+}
+
+std::vector<std::string_view> SelectRoutes(const SelectProblem& problem) {
+  // A full sort leaves nothing to pick.
+  const bool full =
+      problem.wanted == Wanted::kPrefix && problem.result_count == problem.slice_length;
+  std::vector<std::string_view> names;
+  for (int i = full ? static_cast<int>(Route::kMergeSort) : 0; i < std::ssize(kRouteNames); ++i) {
+    if (IsEligible(static_cast<Route>(i), problem)) names.push_back(kRouteNames[i]);
+  }
+  return names;
+}
+
+SelectPlan DescribeSelect(const SelectProblem& problem, std::string_view route) {
+  SelectPlan plan{.route = kRouteNames[static_cast<int>(ChooseRoute(problem, route))],
+                  .slice_count = problem.slice_count,
+                  .slice_length = problem.slice_length};
+  if (problem.slice_count == 0) return plan;
+  // An arbitrary address, since the steps' arrays are offset but never read.
+  Carver carver(reinterpret_cast<std::byte*>(Carver::kAlignment));
+  FirstStep first_step(plan);
+  ForEachStep(problem, route, carver, first_step);
+  plan.workspace_bytes = carver.bytes();
+  return plan;
+}
+
+}  // namespace tegula::cuda::sort
