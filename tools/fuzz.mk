@@ -11,4 +11,5 @@ fuzz: packages  ## Builds each fuzzer and runs it. An input that fails is left i
 	cmake -S tools/fuzz -B build/fuzz -G Ninja -D CMAKE_CXX_COMPILER=clang++
 	cmake --build build/fuzz -j $(JOBS) --target $(FUZZERS:%=%_fuzzer)
 	cd build/fuzz && printf '%s\n' $(FUZZERS) | xargs -P $(JOBS) -I {} env ./{}_fuzzer \
-	  -verbosity=0 -print_funcs=0 -print_final_stats=1 -len_control=0 -max_len=256 $(FUZZ_OPTIONS)
+	  -verbosity=0 -print_funcs=0 -print_final_stats=1 -use_cmp=0 -len_control=0 -max_len=256 \
+	  $(FUZZ_OPTIONS)
