@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, cast, overload
 
 from . import _core
-from ._arguments import ShapeLike, device_of, dtype_of, integer, optional_integer, shape_of
+from ._arguments import ShapeLike, device_of, dtype_of, optional_integer, shape_of
 from ._core import Context, SelectOp, SortQuery, View
 from ._move_plans import PLANNERS, MovePlan, plan_move
 from ._quantile import Axes, quantile_query

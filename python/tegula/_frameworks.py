@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any
 
 import ml_dtypes  # noqa: F401  Gives NumPy the names of bfloat16 and fp8.
@@ -92,11 +93,18 @@ class NumPy(Framework):
         return output if output.ndim else output[()]
 
 
+def _holds(x: object, kind: type, depth: int = 0) -> bool:
+    """Whether `x` is a `kind`, or holds one in sequences nested no deeper than an array can be."""
+    if not isinstance(x, Sequence) or isinstance(x, str | bytes | range | memoryview) or depth > 16:
+        return isinstance(x, kind)
+    plain = {bool, int, float}.issuperset(map(type, x))
+    return not plain and any(_holds(part, kind, depth + 1) for part in x)
+
+
 def _plain_array(x: object) -> Array:
     # A masked array cannot exist before its module, which is slow to import, is loaded.
     masked = sys.modules.get("numpy.ma")
-    parts = x if isinstance(x, list | tuple) else [x]
-    if masked and any(isinstance(part, masked.MaskedArray) for part in parts):
+    if masked and _holds(x, masked.MaskedArray):
         raise TypeError(
             "masked arrays are not supported; pass x.compressed(), or x.filled(np.nan) to nanmedian"
         )
@@ -175,7 +183,9 @@ class Torch(Framework):
         return bool(x.is_pinned())
 
     def tracks_gradient(self, x: Array) -> bool:
-        return bool(x.requires_grad and self._torch.is_grad_enabled())
+        if x.requires_grad and self._torch.is_grad_enabled():
+            return True
+        return self._torch.autograd.forward_ad.unpack_dual(x).tangent is not None
 
 
 class CuPy(Framework):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Literal, SupportsIndex
+from typing import Any, Literal, SupportsIndex
 
 import numpy as np
 
@@ -71,7 +71,7 @@ def quantile_query(call: str, q: object, axis: Axes, method: str) -> tuple[Quant
         shares, q_shape = array.astype(np.float64).ravel().tolist(), array.shape
     if not isinstance(method, str):
         raise TypeError(f"{call}: method is {method!r}; pass a name such as 'linear'")
-    each = axis if axis is None or isinstance(axis, Sequence) else [axis]
+    each: Any = axis if axis is None or np.iterable(axis) else [axis]
     axes = None if each is None else tuple(integer(call, "axis", one) for one in each)
     return QuantileQuery(shares, axes, method, call == "nanquantile"), q_shape
 

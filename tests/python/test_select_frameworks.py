@@ -47,7 +47,9 @@ def test_a_negated_view_keeps_its_sign():
 def test_the_gradient_reaches_the_chosen_elements(axis, keepdims):
     x = torch.randperm(35, generator=torch.Generator().manual_seed(0)).double().view(5, 7)
     x.requires_grad_()
-    assert torch.autograd.gradcheck(lambda t: tegula.median(t, axis, keepdims=keepdims).values, x)
+    assert torch.autograd.gradcheck(
+        lambda t: tegula.median(t, axis, keepdims=keepdims).values, x, check_forward_ad=True
+    )
 
 
 def test_no_gradient_is_tracked_under_no_grad():

@@ -115,7 +115,7 @@ X = np.zeros((4, 10), np.float32)
         (lambda: tegula.median(None), TypeError, "dtype object is not supported"),
         (lambda: tegula.median(np.zeros((1,) * 17)), ValueError, "the rank is 17"),
         (lambda: tegula.median(np.ma.array([1, 2, 99], mask=[0, 0, 1])), TypeError, "masked"),
-        (lambda: tegula.median([np.ma.array([1, 2, 99], mask=[0, 0, 1])]), TypeError, "masked"),
+        (lambda: tegula.median([[np.ma.array([1, 9], mask=[0, 1])]]), TypeError, "masked"),
     ],
 )
 def test_a_bad_argument_is_named(call, error, message):

@@ -17,7 +17,7 @@ def data(shape, nan_share=0.0):
 
 
 @pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("axis", [None, 0, -1, (0, 2), [2, 1]])
+@pytest.mark.parametrize("axis", [None, 0, -1, (0, 2), np.array([2, 1])])
 @pytest.mark.parametrize(("name", "nan_share"), [("quantile", 0.002), ("nanquantile", 0.6)])
 def test_float64_results_equal_numpys(name, nan_share, axis, method):
     x = data((6, 5, 130), nan_share)
@@ -52,14 +52,15 @@ def test_narrow_floats_are_the_float64_result_rounded_once(dtype):
     np.testing.assert_array_equal(result, np.quantile(x.astype("f8"), [0.3, 0.77], 1).astype(dtype))
 
 
-def test_subnormals_survive_a_thread_that_flushes_them():
-    x = np.array([1, 3], np.uint32).view(np.float32)
+@pytest.mark.parametrize("size", [4, 8])
+def test_subnormals_survive_a_thread_that_flushes_them(size):
+    x = np.array([1, 3], f"u{size}").view(f"f{size}")
     torch.set_flush_denormal(True)
     try:
         result = tegula.quantile(x, [0.5])
     finally:
         torch.set_flush_denormal(False)
-    assert result.view(np.uint32) == 2
+    assert result.view(f"u{size}") == 2
 
 
 def test_half_is_numpys_averaging_median():

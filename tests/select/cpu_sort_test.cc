@@ -1,6 +1,8 @@
 // The corners of the CPU's sort, topk and quantiles that random calls seldom reach.
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 #include "select/check.h"
 #include "select/cpu/sorter.h"
 
@@ -35,6 +37,20 @@ TEST(CpuSort, DealsLongSlicesIntoBuckets) {
   ExpectSorted(Filled(DType::kI32, {kLength}, "sorted"), {});
 }
 
+TEST(CpuSort, TakesMoreThreadsThanItHasPartsFor) {
+  constexpr int kThreads = 512;
+  constexpr int64_t kLength = cpu::kMinBucketedLength + 1;
+  const HostTensor input = Filled(DType::kF32, {kLength}, "normal");
+  std::vector<cpu::Item> items(kLength);
+  std::vector<cpu::Item> spare(kLength);
+  std::vector<int64_t> counts(kThreads * cpu::kSortBuckets);
+  const auto keys = cpu::RotatedKeys::Of(input.dtype);
+  cpu::Sorter(input.dtype, keys, false, kThreads, spare.data(), counts.data())
+      .Sort({input.storage.data(), kLength}, items.data());
+  EXPECT_TRUE(
+      std::ranges::equal(items, ReferenceSelect(input, SortQuery{}).indices, {}, cpu::IndexOf));
+}
+
 // Equal upper halves of 64-bit keys, in runs of every size, and a range that needs all 64 bits.
 TEST(CpuSort, OrdersWideKeysThatDifferOnlyInTheirLowBits) {
   Random random(1);
@@ -54,7 +70,7 @@ TEST(CpuTopK, KeepsItsShortlistAcrossBlocksAndThreads) {
     ExpectSorted(input, {0, true, 300});
     ExpectSorted(input, {0, false, 1});
   }
-  ExpectSorted(Filled(DType::kF32, {100'000, 3}, "half zeros"), {0, false, 40'000});
+  ExpectSorted(Filled(DType::kF32, {100'000, 3}, "half zeros"), {0, false, 25'000});
 }
 
 TEST(CpuQuantile, SplitsALongSliceAndTakesManyQInBatches) {
@@ -64,6 +80,16 @@ TEST(CpuQuantile, SplitsALongSliceAndTakesManyQInBatches) {
                   {q, Dims{0}, QuantileMethod::kLinear, true});
   ExpectQuantiles(Filled(DType::kF64, {150'000}, "30% NaN"),
                   {std::span(q).subspan(30, 3), {}, QuantileMethod::kLinear, true});
+}
+
+TEST(CpuQuantile, PutsSmallWindowsInLanes) {
+  HostTensor image = Filled(DType::kF32, {12, 80}, "30% NaN");
+  image.shape = {10, 78, 3, 3};
+  image.strides = {320, 4, 320, 4};
+  const double half[] = {0.5};
+  const QuantileQuery query{half, Dims{2, 3}, QuantileMethod::kLinear, true};
+  EXPECT_EQ(PlanQuantile(image.ViewAt(image.storage.data()), query).route, "lanes");
+  ExpectQuantiles(image, query);
 }
 
 TEST(CpuSort, SortsOnlyWhenThatIsCheaper) {

@@ -44,7 +44,7 @@ void AnswerGroup(const SelectJob& job, const SliceGroup& group, bool greatest) {
 }  // namespace
 
 void RunExtremeRoute(const SelectJob& job) {
-  ForEachTask(job.plan, [&](int64_t first, int64_t end, int) {
+  ForEachTask(job, [&](int64_t first, int64_t end, int) {
     for (int64_t g = first; g < end; ++g)
       AnswerGroup(job, SliceGroup(job, g), job.problem.rule.rank != 0);
   });

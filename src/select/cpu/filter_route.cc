@@ -252,7 +252,7 @@ void FilterGroup(const SelectJob& job, const SliceGroup& group, int owner) {
 }  // namespace
 
 void RunFilterRoute(const SelectJob& job) {
-  ForEachTask(job.plan, [&](int64_t first, int64_t end, int worker) {
+  ForEachTask(job, [&](int64_t first, int64_t end, int worker) {
     for (int64_t g = first; g < end; ++g) FilterGroup(job, SliceGroup(job, g), worker);
   });
 }

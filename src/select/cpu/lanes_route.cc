@@ -122,7 +122,7 @@ class LanesWorker {
       const int64_t prefetch = j + ahead < length_
                                    ? ahead * stride_
                                    : (ahead - length_) * stride_ + group.size() * kSize;
-      const std::byte* from = group.Start(0) + j * stride_;
+      const std::byte* from = group.Element(0, j);
       Planes planes = first_set;
       for (int64_t set = 0; set < whole_sets;
            ++set, from += kVectorBytes * kSize, planes.base += set_bytes) {
@@ -185,7 +185,7 @@ class LanesWorker {
   HWY_NOINLINE void LoadScattered(const LaneOffsets& lanes, int64_t way) const {
     const PlaneKeys<T> key_of(job_.keys, problem_.descending);
     for (int64_t j = 0; j < length_; ++j) {
-      const std::byte* const from = problem_.input + way * kSize + j * stride_;
+      const std::byte* const from = problem_.input + way * kSize + problem_.slice.At(j).in;
       std::byte gathered[kVectorBytes * kSize];
       TEGULA_UNROLL
       for (int64_t i = 0; i < kVectorBytes; ++i)
@@ -230,7 +230,7 @@ namespace tegula::cpu {
 HWY_EXPORT(RunLanesTask);
 
 void RunLanesRoute(const SelectJob& job) {
-  ForEachTask(job.plan, [&](int64_t first, int64_t end, int worker) {
+  ForEachTask(job, [&](int64_t first, int64_t end, int worker) {
     HWY_DYNAMIC_DISPATCH(RunLanesTask)(job, first, end, worker);
   });
 }

@@ -57,11 +57,13 @@ constexpr RouteRule kRankRules[] = {
     {kRow, {}, 0, 16, kCachedLength},  // 65,536: 0.28, 0.31; 2^18: 0.32, 0.25
     {kSort, {}, 0, kAny, kCachedLength},
     {kFilter, {}, 0, 32, kAnyLength},
+    {kSort, {}, 0, kAny, {1 << 24, 1 << 24, 1 << 24, 1 << 24}},
+    {kFilter, {}, 0, 256, kAnyLength},  // No quicker than a sort, but far lighter on memory.
     {kSort, {}, 0, kAny, kAnyLength},
     {kFilter, {}, 0, kAny, kAnyLength},  // A slice too long to sort.
 };
 
-// sort and topk. The threshold route is eligible only if it can drop half of a slice.
+// sort and topk. The threshold route is eligible only if it can drop most of a slice.
 constexpr RouteRule kPrefixRules[] = {
     {kLanes, {}, kMinLanes, kAny, {100, 100, 64, 40}},
     {kLanes, {}, kMinLanes, 8, {128, 128, 128, 64}},
@@ -84,7 +86,9 @@ Access AccessOf(const SelectProblem& problem, const CpuDescription& cpu) {
   const int64_t size = problem.element_size;
   const Axis along = problem.slice.inner();
   const Axis across = problem.batch.inner();
-  if (problem.slice.rank() > 1) return kScattered;
+  if (problem.slice.rank() > 1) {
+    return across.in_stride == size && across.extent >= kMinLanes ? kColumns : kScattered;
+  }
   if (along.in_stride == size) return kRows;
   if (across.in_stride != size) return along.extent == 1 ? kRows : kScattered;
   const bool small_gapless_blocks = across.extent < cpu.vector_bytes &&
@@ -106,7 +110,7 @@ bool IsEligible(SelectRoute route, const SelectProblem& problem) {
              (problem.rule.rank == 0 || problem.rule.rank == length - 1) && flat &&
              problem.slice.inner().in_stride == problem.element_size && bytes >= kMaxVectorBytes;
     case kLanes:
-      return flat && length <= kMaxLanesLength && bytes <= kMaxLanesBytes &&
+      return length <= kMaxLanesLength && bytes <= kMaxLanesBytes &&
              problem.rank_count() <=
                  (length <= kMaxPairedLength ? kMaxLanesRanks : kMaxStagedSlices);
     case kRow:
@@ -114,7 +118,7 @@ bool IsEligible(SelectRoute route, const SelectProblem& problem) {
     case kFilter:
       return !prefix && length >= kMinFilterLength;
     case kThreshold:
-      return prefix && (problem.result_count <= length / 2 || length > kMaxSortedLength);
+      return prefix && (problem.result_count <= length / 4 || length > kMaxSortedLength);
     case kSort:
       return problem.wanted != Wanted::kOneRank && length <= kMaxSortedLength;
   }

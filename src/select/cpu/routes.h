@@ -2,9 +2,11 @@
 #pragma once
 
 #include <algorithm>
+#include <cfenv>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <optional>
 
 #include "select/cpu/plan.h"
 #include "select/cpu/scratch.h"
@@ -39,10 +41,28 @@ struct Answers {
 
 void WriteAnswers(const SelectProblem& problem, const Answers& answers);
 
+// Gives this thread IEEE arithmetic while it lives. PyTorch, for one, can set a thread to flush
+// subnormals to zero.
+class DefaultFloatingPoint {
+ public:
+  DefaultFloatingPoint() {
+    std::fegetenv(&before_);
+    std::fesetenv(FE_DFL_ENV);
+  }
+  DefaultFloatingPoint(const DefaultFloatingPoint&) = delete;
+  ~DefaultFloatingPoint() { std::fesetenv(&before_); }
+
+ private:
+  std::fenv_t before_;
+};
+
 // Calls run(first, end, worker) for the groups of each task, on the plan's threads.
 template <class Run>
-void ForEachTask(const CpuSelectPlan& plan, const Run& run) {
+void ForEachTask(const SelectJob& job, const Run& run) {
+  const CpuSelectPlan& plan = job.plan;
   ParallelFor(plan.task_count(), plan.split ? 1 : plan.threads, [&](int64_t task, int worker) {
+    std::optional<DefaultFloatingPoint> arithmetic;
+    if (job.problem.interpolates()) arithmetic.emplace();
     const int64_t first = task * plan.groups_per_task;
     run(first, std::min(first + plan.groups_per_task, plan.group_count), worker);
   });

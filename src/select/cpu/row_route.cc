@@ -5,7 +5,7 @@ namespace tegula::cpu {
 
 void RunRowRoute(const SelectJob& job) {
   const bool in_place = job.plan.access == Access::kRows;
-  ForEachTask(job.plan, [&](int64_t first, int64_t end, int worker) {
+  ForEachTask(job, [&](int64_t first, int64_t end, int worker) {
     for (int64_t g = first; g < end; ++g) {
       const SliceGroup group(job, g);
       const SliceGroup::Block rows = group.Load(0, group.size(), 0, worker);

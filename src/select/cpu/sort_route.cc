@@ -76,7 +76,7 @@ void SortGroup(const SelectJob& job, const SliceGroup& group, int worker) {
 }  // namespace
 
 void RunSortRoute(const SelectJob& job) {
-  ForEachTask(job.plan, [&](int64_t first, int64_t end, int worker) {
+  ForEachTask(job, [&](int64_t first, int64_t end, int worker) {
     for (int64_t g = first; g < end; ++g) SortGroup(job, SliceGroup(job, g), worker);
   });
 }

@@ -101,58 +101,54 @@ void Sorter::Finish(Span span, WordFormat format, std::span<Item> items, Item* s
 
 void Sorter::SortInBuckets(Span span, WordFormat format, Item* items) const {
   const int64_t part_length = DivCeil(span.count, threads_);
-  const auto part_of = [&](Item* all, int64_t part) {
-    const int64_t first = std::min(part * part_length, span.count - 1);
-    return std::span(all + first, std::min(part_length, span.count - first));
+  const int64_t parts = DivCeil(span.count, part_length);
+  const auto for_each_part = [&](const auto& run) {
+    ParallelFor(parts, threads_, [&](int64_t part, int) {
+      const int64_t first = part * part_length;
+      run(part, std::span(items + first, std::min(part_length, span.count - first)));
+    });
   };
-  ParallelFor(threads_, threads_, [&](int64_t part, int) {
-    const std::span packed = part_of(spare_, part);
-    const int64_t first = packed.data() - spare_;
-    PackItems(dtype_, {span.data + first * keys_.size, std::ssize(packed)}, format, first,
-              packed.data());
+  for_each_part([&](int64_t, std::span<Item> own) {
+    const int64_t first = own.data() - items;
+    PackItems(dtype_, {span.data + first * keys_.size, std::ssize(own)}, format, first, own.data());
   });
 
   std::atomic<uint32_t> varying_bits = 0;
   std::atomic<bool> sorted = true;
-  ParallelFor(threads_, threads_, [&](int64_t part, int) {
-    const std::span packed = part_of(spare_, part);
+  for_each_part([&](int64_t part, std::span<Item> own) {
     // The item before the part ties it to the others.
-    const ItemSurvey survey =
-        SurveyItems({packed.data() - (part > 0), packed.data() + packed.size()});
+    const ItemSurvey survey = SurveyItems({own.data() - (part > 0), own.data() + own.size()});
     varying_bits |= survey.varying_bits;
     if (!survey.sorted) sorted = false;
   });
-  if (sorted && format.shift == 0) {
-    std::copy_n(spare_, span.count, items);
-    return;
-  }
+  if (sorted && format.shift == 0) return;
 
   // The bucket is the highest bits that vary.
-  const int top =
-      std::max<int>(std::bit_width(varying_bits.load()), std::countr_zero<uint64_t>(kSortBuckets));
-  const int shift = kItemIndexBits + top - std::countr_zero<uint64_t>(kSortBuckets);
+  constexpr int kBucketBits = std::countr_zero<uint64_t>(kSortBuckets);
+  const int shift =
+      kItemIndexBits +
+      std::max(static_cast<int>(std::bit_width(varying_bits.load())) - kBucketBits, 0);
   const auto for_each_item = [&](const auto& visit) {
-    ParallelFor(threads_, threads_, [&, shift](int64_t part, int) {
+    for_each_part([&, shift](int64_t part, std::span<Item> own) {
       int64_t* const counts = counts_ + part * kSortBuckets;
 #pragma GCC unroll 4
-      for (const Item item : part_of(spare_, part))
-        visit(item, counts[(item >> shift) % kSortBuckets]);
+      for (const Item item : own) visit(item, counts[(item >> shift) % kSortBuckets]);
     });
   };
-  std::fill_n(counts_, threads_ * kSortBuckets, 0);
+  std::fill_n(counts_, parts * kSortBuckets, 0);
   for_each_item([](Item, int64_t& count) { ++count; });
   for (int64_t bucket = 0, total = 0; bucket < kSortBuckets; ++bucket) {
-    for (int part = 0; part < threads_; ++part)
+    for (int64_t part = 0; part < parts; ++part) {
       total += std::exchange(counts_[part * kSortBuckets + bucket], total);
+    }
   }
-  for_each_item([items](Item item, int64_t& position) { items[position++] = item; });
+  for_each_item([dealt = spare_](Item item, int64_t& position) { dealt[position++] = item; });
 
-  const int64_t* const ends = counts_ + (threads_ - 1) * kSortBuckets;
+  const int64_t* const ends = counts_ + (parts - 1) * kSortBuckets;
   ParallelFor(kSortBuckets, threads_, [&](int64_t bucket, int) {
     const int64_t first = bucket == 0 ? 0 : ends[bucket - 1];
-    // One thread keeps to the same spare memory, which then stays in cache.
-    Finish(span, format, {items + first, items + ends[bucket]},
-           spare_ + (threads_ == 1 ? 0 : first));
+    std::copy(spare_ + first, spare_ + ends[bucket], items + first);
+    Finish(span, format, {items + first, items + ends[bucket]}, spare_ + first);
   });
 }
 

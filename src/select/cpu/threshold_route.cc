@@ -160,7 +160,7 @@ void ListGroup(const SelectJob& job, const SliceGroup& group, std::vector<Shortl
 }  // namespace
 
 void RunThresholdRoute(const SelectJob& job) {
-  ForEachTask(job.plan, [&](int64_t first, int64_t end, int worker) {
+  ForEachTask(job, [&](int64_t first, int64_t end, int worker) {
     std::vector<Shortlist> lists;
     for (int64_t g = first; g < end; ++g) ListGroup(job, SliceGroup(job, g), lists, worker);
   });
