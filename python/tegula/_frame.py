@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import mmap
 import sys
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,19 +12,26 @@ from . import _core
 from ._call import Call
 from ._core import Device, DType, View
 from ._frame_labels import as_carrier, dtype_named, from_carrier, label_of
-from ._frameworks import CPU, Array, Framework, NumPy, Torch, framework_of
+from ._frameworks import CPU, Array, Framework, NumPy, Shape, Torch, framework_of
 
-__all__ = ["compress", "compress_bound", "decompress"]
+__all__ = ["FrameInfo", "compress", "compress_bound", "decompress", "frame_info"]
 
 _BUFFERS = (bytes, bytearray, memoryview, mmap.mmap)
 _CUDA, _UINT8 = Device.cuda, DType.uint8
+
+
+class FrameInfo(NamedTuple):
+    """What a frame holds."""
+
+    dtype: str
+    shape: Shape
 
 
 def _describe(x: Array, framework: Framework) -> tuple[View, str]:
     """The elements of `x` as the kernels take them, and the frame's label."""
     if isinstance(x, _BUFFERS):
         x = np.asarray(memoryview(x))
-    elif not hasattr(x, "dtype"):
+    elif type(framework) is NumPy:
         x = np.asanyarray(x)
     label = label_of(x.dtype)
     if not label:
@@ -88,6 +96,21 @@ def compress(x: Array, *, out: Array | None = None) -> Array:
     return framework.result(x, frame)
 
 
+def _open(name: str, frame: Array) -> tuple[Call, _core.FrameReader, str]:
+    call = Call(name, np.frombuffer(frame, np.uint8) if isinstance(frame, _BUFFERS) else frame)
+    view = _byte_row(name, "frame", call.framework.view(call.x))
+    reader = _core.FrameReader(view, call.context)
+    return call, reader, reader.label.decode(errors="replace")
+
+
+def frame_info(frame: Array) -> FrameInfo:
+    """The dtype's name and the shape of the array in `frame`. Only the header is verified."""
+    _, reader, label = _open("frame_info", frame)
+    if label:
+        return FrameInfo(label, reader.shape[:-1])
+    return FrameInfo(reader.dtype.name, reader.shape)
+
+
 def decompress(frame: Array, *, out: Array | None = None, verify: bool = True) -> Array:
     """Returns the array that `frame` holds, in the frame's framework and on its device.
 
@@ -98,12 +121,8 @@ def decompress(frame: Array, *, out: Array | None = None, verify: bool = True) -
     Raises `CorruptData` if the frame is damaged or cut short; `out` may then be partly written.
     `verify=False` skips the blocks' checksums, so that damage may give wrong values instead.
     """
-    if isinstance(frame, _BUFFERS):
-        frame = np.frombuffer(frame, np.uint8)
-    call = Call("decompress", frame)
-    framework, context = call.framework, call.context
-    reader = _core.FrameReader(_byte_row("decompress", "frame", framework.view(frame)), context)
-    label = reader.label.decode(errors="replace")
+    call, reader, label = _open("decompress", frame)
+    frame, framework, context = call.x, call.framework, call.context
     if context is not CPU:
         framework.reserve_workspace(frame, context, reader.workspace_bytes(_CUDA))
     if out is not None:

@@ -120,6 +120,11 @@ def test_a_frame_is_read_from_bytes_and_from_a_mapped_file(tmp_path):
         assert_same(decompress(mapped), x)
 
 
+def test_frame_info_tells_the_dtype_and_shape():
+    assert tegula.frame_info(compress(weights((3, 4)))) == ("bfloat16", (3, 4))
+    assert tegula.frame_info(compress(np.zeros(5, np.complex64)).tobytes()) == ("complex64", (5,))
+
+
 def test_out_receives_the_frame_at_its_start():
     x = weights(50_000)
     room = np.empty(compress_bound(x), np.uint8)
@@ -146,7 +151,7 @@ def test_damage_raises_unless_checksums_are_skipped():
     assert np.count_nonzero(decompress(frame, verify=False) != x) == 1
 
 
-def test_invalid_golden_frames_raise_before_or_without_allocating_much():
+def test_invalid_golden_frames_raise_with_their_reason():
     for name, reason in json.loads((GOLDEN / "manifest.json").read_text())["invalid"].items():
         with pytest.raises(CorruptData, match=reason):
             decompress((GOLDEN / f"{name}.tgf").read_bytes())
@@ -221,6 +226,15 @@ class TestTorch:
         result = decompress(frame)
         assert (result.dtype, result.shape) == (tensor.dtype, (200, 300))
         assert result.view(torch.uint8).numpy().tobytes() == x.T.tobytes()
+
+    @pytest.mark.filterwarnings("ignore::UserWarning")
+    def test_every_dtype_but_the_quantized_makes_the_round_trip(self, torch):
+        data = torch.from_numpy(np.random.default_rng(3).integers(0, 2, (5, 64), np.uint8))
+        for dtype in {value for value in vars(torch).values() if isinstance(value, torch.dtype)}:
+            if not str(dtype).startswith("torch.q"):
+                result = decompress(compress(data.view(dtype)))
+                assert result.dtype == dtype
+                assert torch.equal(result.view(torch.uint8), data)
 
     def test_parameters_and_lazy_views_store_their_values(self, torch):
         z = torch.randn(100, dtype=torch.complex64, requires_grad=True)

@@ -49,15 +49,9 @@ struct EncodedBlock {
   int size;
 };
 
-// Memory that will be needed next, to be fetched while the block is being worked on.
-struct Upcoming {
-  const std::byte* input;
-  const std::byte* output;
-};
-
 // `payload` has room for the block's `bytes` and kBlockSlack more.
 EncodedBlock EncodeBlock(frame::ElementType type, const std::byte* elements, int bytes,
-                         std::byte* payload, Upcoming upcoming, BlockScratch& scratch);
+                         std::byte* payload, BlockScratch& scratch);
 
 // Reads nothing outside the payload, whatever it holds.
 frame::Fault DecodeBlock(frame::Kind kind, const std::byte* payload, int size, int element_size,

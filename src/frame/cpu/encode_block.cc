@@ -158,7 +158,7 @@ struct CellCodes {
 // Writes the two highest columns, the patches and the tails, and completes the header. Returns the
 // end of the tails, or null if that is past `limit`.
 uint8_t* WriteTops(CodedHeader& header, const Layout& layout, uint32_t stray_mask, int element_size,
-                   uint8_t* payload, const uint8_t* limit, Upcoming upcoming,
+                   uint8_t* payload, const uint8_t* limit, const void* next_block,
                    BlockScratch& scratch) {
   const Tops tops = scratch.TopsOf(element_size);
   const CellFinder finder(header);
@@ -177,8 +177,8 @@ uint8_t* WriteTops(CodedHeader& header, const Layout& layout, uint32_t stray_mas
   uint8_t* const stored_lows = low_column.IsWhole() ? payload + low_column.at : lows;
   uint8_t* const lengths = scratch.tails;
   const int rows = DivCeil(layout.values, kRow);
-  Prefetcher input(upcoming.input, kBlockBytes, rows);
-  Prefetcher output(upcoming.output, layout.patches_at * 9 / 8, rows);
+  Prefetcher input(next_block, kBlockBytes, rows);
+  Prefetcher output(payload, layout.patches_at * 9 / 8, rows);
 
   const size_t most_patches = (limit - payload - layout.patches_at) / sizeof(Patch);
   size_t patches = 0;
@@ -222,7 +222,7 @@ uint8_t* WriteTops(CodedHeader& header, const Layout& layout, uint32_t stray_mas
 
 // Returns the payload's size, or kDoesNotFit unless it is below `raw_size`.
 int WriteCoded(const Outline& outline, int element_size, int slots, uint8_t* payload, int raw_size,
-               Upcoming upcoming, BlockScratch& scratch) {
+               const void* next_block, BlockScratch& scratch) {
   const int width = WidthOf(element_size);
   if (outline.kind == Kind::kSparse) {
     std::memcpy(payload + Layout::kBitmapAt, scratch.bitmap, slots / 8);
@@ -240,7 +240,7 @@ int WriteCoded(const Outline& outline, int element_size, int slots, uint8_t* pay
   if (payload + layout.patches_at > limit) return kDoesNotFit;
 
   uint8_t* const end = WriteTops(header, layout, StrayMask(outline, header), element_size, payload,
-                                 limit, upcoming, scratch);
+                                 limit, next_block, scratch);
   if (end == nullptr) return kDoesNotFit;
   for (int byte = 0; byte < width - 2; ++byte) {
     WriteColumn(scratch.Plane(element_size, byte), 0, layout.values, Column(layout, byte), payload);
@@ -253,7 +253,7 @@ int WriteCoded(const Outline& outline, int element_size, int slots, uint8_t* pay
 }  // namespace
 
 EncodedBlock EncodeBlock(ElementType type, const std::byte* elements, int bytes, std::byte* payload,
-                         Upcoming upcoming, BlockScratch& scratch) {
+                         BlockScratch& scratch) {
   const int count = bytes / type.size;
   const int slots = Pad(count, kBatch);
   const Survey survey = WithWidth(type.size, [&]<class T>(T) {
@@ -263,7 +263,7 @@ EncodedBlock EncodeBlock(ElementType type, const std::byte* elements, int bytes,
   const bool constant = outline.kind == Kind::kConstant;
   if (!constant) {
     const int size = WriteCoded(outline, type.size, slots, reinterpret_cast<uint8_t*>(payload),
-                                Pad(bytes, kAlignment), upcoming, scratch);
+                                Pad(bytes, kAlignment), elements + bytes, scratch);
     if (size != kDoesNotFit) return {outline.kind, size};
   }
   const int kept = constant ? type.size : bytes;
@@ -281,8 +281,8 @@ namespace tegula::cpu {
 HWY_EXPORT(EncodeBlock);
 
 EncodedBlock EncodeBlock(frame::ElementType type, const std::byte* elements, int bytes,
-                         std::byte* payload, Upcoming upcoming, BlockScratch& scratch) {
-  return HWY_DYNAMIC_DISPATCH(EncodeBlock)(type, elements, bytes, payload, upcoming, scratch);
+                         std::byte* payload, BlockScratch& scratch) {
+  return HWY_DYNAMIC_DISPATCH(EncodeBlock)(type, elements, bytes, payload, scratch);
 }
 
 }  // namespace tegula::cpu

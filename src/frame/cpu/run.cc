@@ -1,8 +1,9 @@
 // Shares a frame's blocks among threads.
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <cstring>
-#include <thread>
+#include <memory>
 
 #include "copy/cpu/reader.h"
 #include "core/workspace.h"
@@ -24,74 +25,117 @@ int ThreadsFor(const Geometry& geometry) {
   return static_cast<int>(std::min<int64_t>(GetNumThreads(), TasksOf(geometry)));
 }
 
-template <class Scratch>
-size_t BytesFor(int threads) {
-  Carver carver;
-  carver.Take<Scratch>(threads);
-  return carver.bytes();
-}
-
 struct EncoderScratch {
   BlockScratch block;
   std::byte gathered[kTaskBytes];  // The elements of a strided input.
   std::byte staged[kTaskBytes + kBlockSlack];
+  std::byte discarded[kBlockBytes + kBlockSlack];
 };
 
-// A task's place in the frame is known only once those before it are coded. Tasks start in order,
-// so the wait for them is short and always ends.
-class Placement {
+// Zero, then the size of a task's payloads, then their end. Both leave the low bits for a flag.
+using TaskState = std::atomic<int64_t>;
+constexpr int64_t kIsEnd = 1;
+
+struct EncoderWorkspace {
+  EncoderWorkspace(Carver& carver, const Geometry& geometry, int threads)
+      : scratch(carver.Take<EncoderScratch>(threads)),
+        states(carver.Take<TaskState>(TasksOf(geometry))) {}
+
+  static size_t Bytes(const Geometry& geometry, int threads) {
+    Carver carver;
+    const EncoderWorkspace counted(carver, geometry, threads);
+    return carver.bytes();
+  }
+
+  EncoderScratch* scratch;
+  TaskState* states;
+};
+
+size_t DecoderWorkspaceBytes(int threads) {
+  Carver carver;
+  carver.Take<BlockScratch>(threads);
+  return carver.bytes();
+}
+
+// One thread's part in encoding a frame. A task's place is the sum of the sizes before it, which
+// their threads publish. If one is late, as when it has lost its CPU, that size is worked out again
+// here: waiting for it made two threads five times slower than one on a busy machine.
+class Encoder {
  public:
-  explicit Placement(int64_t start) : end_(start) {}
+  Encoder(const Encoding& job, const Reader& reader, TaskState* states, EncoderScratch& scratch)
+      : job_(job), geometry_(job.geometry), reader_(reader), states_(states), scratch_(scratch) {}
 
-  bool IsTurnOf(int64_t task) const { return turn_.load(std::memory_order_acquire) == task; }
-  int64_t End() const { return end_.load(std::memory_order_relaxed); }
+  // Coding writes past a payload's end, so it is done in the frame only by a thread that is
+  // `alone`, and only where there is room for that.
+  void Run(int64_t task, bool alone) {
+    const bool direct = alone && StartOf(task) + kTaskBytes + kBlockSlack <= geometry_.Bound();
+    std::byte* const payloads = direct ? job_.frame + StartOf(task) : scratch_.staged;
+    EncodedBlock encoded[kTaskBlocks];
+    uint64_t hashes[kTaskBlocks];
+    int64_t size = 0;
+    const int blocks = ForEachBlock(task, [&](int i, const std::byte* elements, int bytes) {
+      encoded[i] = EncodeBlock(job_.type, elements, bytes, payloads + size, scratch_.block);
+      hashes[i] = HashBytes(payloads + size, encoded[i].size);
+      size += encoded[i].size;
+    });
 
-  // Returns where the task's `size` bytes start.
-  int64_t Claim(int64_t task, int64_t size) {
-    while (!IsTurnOf(task)) std::this_thread::yield();
-    const int64_t start = End();
-    end_.store(start + size, std::memory_order_relaxed);
-    turn_.store(task + 1, std::memory_order_release);
-    return start;
+    states_[task] = size;
+    int64_t end = StartOf(task);
+    states_[task] = (end + size) | kIsEnd;
+    if (!direct) std::memcpy(job_.frame + end, payloads, size);
+    for (int i = 0; i < blocks; ++i) {
+      end += encoded[i].size;
+      const IndexEntry entry = IndexEntry::Of(end, encoded[i].kind, hashes[i]);
+      std::memcpy(job_.frame + geometry_.EntryAt(task * kTaskBlocks + i), &entry, sizeof entry);
+    }
   }
 
  private:
-  std::atomic<int64_t> turn_ = 0;
-  std::atomic<int64_t> end_;
+  int64_t StateOf(int64_t task) const {
+    return task < 0 ? geometry_.PayloadsAt() | kIsEnd : states_[task].load();
+  }
+
+  // Returns how many blocks the task has.
+  template <class Visit>
+  int ForEachBlock(int64_t task, const Visit& visit) {
+    const int64_t bytes = std::min(kTaskBytes, geometry_.bytes - task * kTaskBytes);
+    const int size = job_.type.size;
+    const std::byte* elements =
+        reader_.Read(task * kTaskBytes / size, bytes / size, scratch_.gathered);
+    const auto blocks = static_cast<int>(DivCeil(bytes, kBlockBytes));
+    for (int i = 0; i < blocks; ++i) {
+      visit(i, elements + i * kBlockBytes, geometry_.BytesIn(task * kTaskBlocks + i));
+    }
+    return blocks;
+  }
+
+  int64_t StartOf(int64_t task) {
+    int64_t sum = 0;
+    while ((sum & kIsEnd) == 0) sum += AwaitState(--task);
+    return sum - kIsEnd;
+  }
+
+  int64_t AwaitState(int64_t task) {
+    using Clock = std::chrono::steady_clock;
+    constexpr std::chrono::microseconds kPatience(100);  // A few times what a task takes.
+    int64_t state = StateOf(task);
+    if (state != 0) return state;
+    for (const auto deadline = Clock::now() + kPatience; Clock::now() < deadline;) {
+      if (state = StateOf(task); state != 0) return state;
+    }
+    int64_t size = 0;
+    ForEachBlock(task, [&](int, const std::byte* elements, int bytes) {
+      size += EncodeBlock(job_.type, elements, bytes, scratch_.discarded, scratch_.block).size;
+    });
+    return states_[task].compare_exchange_strong(state, size) ? size : state;
+  }
+
+  const Encoding& job_;
+  const Geometry& geometry_;
+  const Reader& reader_;
+  TaskState* states_;
+  EncoderScratch& scratch_;
 };
-
-void EncodeTask(const Encoding& job, const Reader& reader, int64_t task, Placement& placement,
-                EncoderScratch& scratch) {
-  const Geometry& geometry = job.geometry;
-  const int64_t first = task * kTaskBlocks;
-  const int64_t blocks = std::min(kTaskBlocks, geometry.Blocks() - first);
-  const int64_t bytes = std::min(kTaskBytes, geometry.bytes - task * kTaskBytes);
-  const std::byte* const elements =
-      reader.Read(task * kTaskBytes / job.type.size, bytes / job.type.size, scratch.gathered);
-
-  const bool direct =
-      placement.IsTurnOf(task) && placement.End() + bytes + kBlockSlack <= geometry.Bound();
-  std::byte* const payloads = direct ? job.frame + placement.End() : scratch.staged;
-  EncodedBlock encoded[kTaskBlocks];
-  uint64_t hashes[kTaskBlocks];
-  int64_t size = 0;
-  for (int64_t i = 0; i < blocks; ++i) {
-    const std::byte* const from = elements + i * kBlockBytes;
-    const int length = geometry.BytesIn(first + i);
-    encoded[i] = EncodeBlock(job.type, from, length, payloads + size,
-                             {from + length, payloads + size}, scratch.block);
-    hashes[i] = HashBytes(payloads + size, encoded[i].size);
-    size += encoded[i].size;
-  }
-
-  int64_t end = placement.Claim(task, size);
-  if (!direct) std::memcpy(job.frame + end, payloads, size);
-  for (int64_t i = 0; i < blocks; ++i) {
-    end += encoded[i].size;
-    const IndexEntry entry = IndexEntry::Of(end, encoded[i].kind, hashes[i]);
-    std::memcpy(job.frame + geometry.EntryAt(first + i), &entry, sizeof entry);
-  }
-}
 
 IndexEntry EntryOf(const Decoding& job, int64_t block) {
   IndexEntry entry;
@@ -114,31 +158,34 @@ Fault VerifyAndDecode(const Decoding& job, int64_t block, BlockScratch& scratch)
 }  // namespace
 
 size_t EncodeFrameWorkspace(const Geometry& geometry) {
-  return BytesFor<EncoderScratch>(ThreadsFor(geometry));
+  return EncoderWorkspace::Bytes(geometry, ThreadsFor(geometry));
 }
 
 size_t DecodeFrameWorkspace(const Geometry& geometry) {
-  return BytesFor<BlockScratch>(ThreadsFor(geometry));
+  return DecoderWorkspaceBytes(ThreadsFor(geometry));
 }
 
 int64_t EncodeFrame(const Encoding& job, const Header& header, const Context& context) {
   const int threads = ThreadsFor(job.geometry);
-  const HostWorkspace workspace("compress", context.workspace, BytesFor<EncoderScratch>(threads));
-  auto* const scratch = Carver(workspace.data()).Take<EncoderScratch>(threads);
+  const HostWorkspace memory("compress", context.workspace,
+                             EncoderWorkspace::Bytes(job.geometry, threads));
   std::memcpy(job.frame, header.bytes, job.geometry.header_bytes);
   if (job.geometry.bytes == 0) return job.geometry.header_bytes;
 
+  Carver carver(memory.data());
+  const EncoderWorkspace workspace(carver, job.geometry, threads);
+  const int64_t tasks = TasksOf(job.geometry);
+  std::uninitialized_value_construct_n(workspace.states, tasks);
   const Reader reader(job.input);
-  Placement placement(job.geometry.PayloadsAt());
-  ParallelFor(TasksOf(job.geometry), threads, [&](int64_t task, int worker) {
-    EncodeTask(job, reader, task, placement, scratch[worker]);
+  ParallelFor(tasks, threads, [&](int64_t task, int worker) {
+    Encoder(job, reader, workspace.states, workspace.scratch[worker]).Run(task, threads == 1);
   });
-  return placement.End();
+  return workspace.states[tasks - 1] - kIsEnd;
 }
 
 Verdict DecodeFrame(const Decoding& job, const Context& context) {
   const int threads = ThreadsFor(job.geometry);
-  const HostWorkspace workspace("decompress", context.workspace, BytesFor<BlockScratch>(threads));
+  const HostWorkspace workspace("decompress", context.workspace, DecoderWorkspaceBytes(threads));
   auto* const scratch = Carver(workspace.data()).Take<BlockScratch>(threads);
   std::atomic<uint64_t> first_fault = Verdict::kSound;
   ParallelFor(TasksOf(job.geometry), threads, [&](int64_t task, int worker) {
