@@ -139,13 +139,23 @@ def report_speeds(sets: DataSets) -> None:
         _print_speeds(title, joined(sources, convert, SPEED_BYTES), rivals)
 
 
+def _reusing(x: torch.Tensor) -> Codec:
+    room, out = torch.empty(tegula.compress_bound(x), dtype=torch.uint8), torch.empty_like(x)
+    return Codec(
+        lambda x: tegula.compress(x, out=room), lambda frame: tegula.decompress(frame, out=out)
+    )
+
+
 def report_scale(sets: DataSets) -> None:
     title, (sources, convert) = next(iter(sets.items()))
-    print_header(f"GB/s, encode / decode, {title}", "clone", "tegula", "ZipNN", "times ZipNN")
+    print_header(
+        f"GB/s, encode / decode, {title}", "clone", "tegula", "with out=", "ZipNN", "times ZipNN"
+    )
     for size in (MIB // 16, MIB, 16 * MIB, 256 * MIB):
         x = joined(sources, convert, size)
         for threads in (1, 2) if size >= MIB else (1,):
-            rivals = {name: codecs(threads)[name] for name in ("tegula", "ZipNN")}
+            every = codecs(threads)
+            rivals = {"tegula": every["tegula"], "out": _reusing(x), "ZipNN": every["ZipNN"]}
             _print_speeds(f"{size / MIB:g} MiB on {threads}", x, rivals)
 
 

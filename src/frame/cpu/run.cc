@@ -188,9 +188,13 @@ Verdict DecodeFrame(const Decoding& job, const Context& context) {
   const HostWorkspace workspace("decompress", context.workspace, DecoderWorkspaceBytes(threads));
   auto* const scratch = Carver(workspace.data()).Take<BlockScratch>(threads);
   std::atomic<uint64_t> first_fault = Verdict::kSound;
-  ParallelFor(TasksOf(job.geometry), threads, [&](int64_t task, int worker) {
-    const int64_t end = std::min((task + 1) * kTaskBlocks, job.geometry.Blocks());
-    for (int64_t block = task * kTaskBlocks; block < end; ++block) {
+  // Long tasks keep two threads from faulting in, and so clearing, the same huge page of `out`.
+  constexpr int64_t kTasksPerThread = 8;
+  const int64_t blocks = job.geometry.Blocks();
+  const int64_t task_blocks = std::max(kTaskBlocks, blocks / (kTasksPerThread * threads));
+  ParallelFor(DivCeil(blocks, task_blocks), threads, [&](int64_t task, int worker) {
+    const int64_t end = std::min((task + 1) * task_blocks, blocks);
+    for (int64_t block = task * task_blocks; block < end; ++block) {
       uint64_t known = first_fault.load(std::memory_order_relaxed);
       if (Verdict{known}.Block() < block) return;
       const Fault fault = VerifyAndDecode(job, block, scratch[worker]);
