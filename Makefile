@@ -7,7 +7,7 @@ PACKAGES := g++ cmake ninja-build python3-dev python3-venv libhwy-dev libtbb-dev
 BIN := .venv/bin
 export PYTHONPATH := $(CURDIR)/build/release/python
 
-.PHONY: run test sanitize lint format bench build packages clean
+.PHONY: run test sanitize lint format build packages clean
 
 run: build  ## Exact medians and k-th values on built-in data, checked and timed beside NumPy.
 	$(BIN)/python examples/tour.py

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import ml_dtypes  # noqa: F401  Gives NumPy the names of bfloat16 and fp8.
@@ -209,6 +210,13 @@ class CuPy(Framework):
 
     def output_view(self, out: Array) -> View:
         return self.view(out)
+
+    def reserve_workspace(self, like: Array, context: Context, size: int) -> None:
+        cuda = self._cupy.cuda
+        # CuPy's pool would hand a graph's scratch to other arrays, so the graph must own it.
+        capturing = size and cuda.get_current_stream(like.device.id).is_capturing()
+        with cuda.using_allocator(cuda.malloc_async) if capturing else nullcontext():
+            super().reserve_workspace(like, context, size)
 
     def context(self, x: Array) -> Context:
         card = x.device.id

@@ -30,7 +30,6 @@ cudaError_t cudaGetDevice(int* device) {
 cudaError_t cudaSetDevice(int device) { return device == 0 ? cudaSuccess : cudaErrorInvalidDevice; }
 
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int) {
-  if (attribute == cudaDevAttrComputeCapabilityMajor) *value = 9;
   if (attribute == cudaDevAttrMaxSharedMemoryPerBlockOptin) *value = kSharedBytes;
   if (attribute == cudaDevAttrMultiProcessorCount) *value = kMultiprocessors;
   return cudaSuccess;

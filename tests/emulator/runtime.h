@@ -19,7 +19,6 @@ enum cudaError_t {
   cudaErrorNoKernelImageForDevice,
 };
 enum cudaDeviceAttr {
-  cudaDevAttrComputeCapabilityMajor,
   cudaDevAttrMaxSharedMemoryPerBlockOptin,
   cudaDevAttrMultiProcessorCount,
 };
@@ -29,6 +28,7 @@ enum cudaMemcpyKind { cudaMemcpyDefault };
 using cudaStream_t = struct CUstream_st*;
 
 struct cudaFuncAttributes {
+  int ptxVersion = 90;
   size_t sharedSizeBytes;
   int maxDynamicSharedSizeBytes;
 };

@@ -115,3 +115,18 @@ def test_cupy_arrays_come_back_as_cupy_arrays_on_the_current_stream():
         np.testing.assert_array_equal(indices.get(), expected)
         np.testing.assert_array_equal(values.get(), np.sort(host[::-1, ::-2])[:, 8])
         assert tegula.median(cupy.asarray(host)).values.shape == ()
+
+
+def test_a_graph_captured_through_cupy_owns_its_workspace():
+    cupy = pytest.importorskip("cupy")
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        x = cupy.arange(3_000_001, dtype=np.float32)
+        tegula.median(x)  # Leaves blocks in the pool, so that the capture need not grow it.
+        stream.begin_capture()
+        result = tegula.median(x)
+        graph = stream.end_capture()
+        scratch = tegula.explain("median", x.shape, x.dtype, device="cuda").workspace_bytes
+        bystander = cupy.zeros(scratch, np.uint8)
+        graph.launch(stream)
+        assert int(result.indices) == 1_500_000
+        assert not bystander.any()

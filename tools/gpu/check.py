@@ -20,6 +20,7 @@ from pathlib import Path
 
 BUNDLE = Path(__file__).resolve().parent
 SHARDS = 4  # Most of a C++ test's time goes to its reference, on the host.
+STEP_SECONDS = 150  # So that a hung kernel fails its own step and no other.
 SANITIZERS = ["memcheck", "racecheck", "synccheck"]
 STEPS = ["cpp", "python", "sanitize", "bench"]
 
@@ -27,6 +28,7 @@ ENVIRONMENT = os.environ | {
     "LD_LIBRARY_PATH": os.pathsep.join(
         filter(None, [str(BUNDLE / "lib"), os.environ.get("LD_LIBRARY_PATH")])
     ),
+    "PYTHONUNBUFFERED": "1",
     "PYTHONPATH": str(BUNDLE / "python"),
 }
 
@@ -35,7 +37,7 @@ def run(title: str, *command: str | Path, **variables: str) -> tuple[bool, str]:
     """Runs a command in the bundle and prints its verdict, with its output if it failed."""
     start = time.monotonic()
     done = subprocess.run(
-        command,
+        ["timeout", "--verbose", "--kill-after=5", str(STEP_SECONDS), *command],
         cwd=BUNDLE,
         env=ENVIRONMENT | variables,
         stdout=subprocess.PIPE,

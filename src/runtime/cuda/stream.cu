@@ -8,7 +8,7 @@ namespace {
 
 // A kernel must ask for more than this, static and dynamic together.
 constexpr size_t kDefaultSharedBytes = 48 << 10;
-constexpr int kFirstEarlyStartMajor = 9;
+constexpr int kFirstEarlyStartVersion = 90;
 
 std::string_view AdviceFor(cudaError_t status) {
   if (status == cudaErrorInsufficientDriver || status == cudaErrorNoDevice) {
@@ -75,10 +75,13 @@ cudaLaunchConfig_t Stream::Prepare(const void* kernel, const Grid& grid,
     Fail(call_, "this call needs ", grid.blocks, " CUDA blocks; split it into calls of at most ",
          kMaxBlocks);
   }
-  if (grid.shared_bytes > kDefaultSharedBytes / 2) {
-    // The most that the card allows, since a smaller limit would race with other host threads.
-    cudaFuncAttributes used{};
+  const bool much_shared = grid.shared_bytes > kDefaultSharedBytes / 2;
+  cudaFuncAttributes used{};
+  if (much_shared || grid.early_start) {
     Check(cudaFuncGetAttributes(&used, kernel), "describe a kernel");
+  }
+  if (much_shared) {
+    // The most that the card allows, since a smaller limit would race with other host threads.
     const int limit =
         Attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) - static_cast<int>(used.sharedSizeBytes);
     if (used.maxDynamicSharedSizeBytes != limit) {
@@ -91,7 +94,8 @@ cudaLaunchConfig_t Stream::Prepare(const void* kernel, const Grid& grid,
   config.blockDim = dim3(grid.threads);
   config.dynamicSmemBytes = grid.shared_bytes;
   config.stream = stream_;
-  if (grid.early_start && Attribute(cudaDevAttrComputeCapabilityMajor) >= kFirstEarlyStartMajor) {
+  // What counts is the kernel's version, not the card's: older code has no instruction that waits.
+  if (grid.early_start && used.ptxVersion >= kFirstEarlyStartVersion) {
     attribute.id = cudaLaunchAttributeProgrammaticStreamSerialization;
     attribute.val.programmaticStreamSerializationAllowed = 1;
     config.attrs = &attribute;
