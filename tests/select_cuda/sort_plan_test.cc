@@ -27,14 +27,15 @@ TEST(CudaSortPlan, PicksUnlessMuchOfTheSliceIsWanted) {
   EXPECT_EQ(PlanRows(256, 64).route, "planes");
   EXPECT_EQ(PlanRows(256, 65).route, "merge_sort");
   EXPECT_EQ(PlanRows(1 << 20, 8192).route, "planes");
-  EXPECT_EQ(PlanRows(1 << 20, 8193).route, "radix_sort");
+  EXPECT_EQ(PlanRows(1 << 20, 8193).route, "bracket");
+  EXPECT_EQ(PlanRows(1 << 20, 1 << 19).route, "radix_sort");
 }
 
 TEST(CudaSortPlan, SelectsFewQuantilesAndSortsForMany) {
   EXPECT_EQ(PlanQuantilesOfRows(4096, 8).route, "planes");
   EXPECT_EQ(PlanQuantilesOfRows(4096, 9).route, "merge_sort");
-  EXPECT_EQ(PlanQuantilesOfRows(1 << 20, 10).route, "bracket");
-  EXPECT_EQ(PlanQuantilesOfRows(1 << 20, 11).route, "radix_sort");
+  EXPECT_EQ(PlanQuantilesOfRows(1 << 20, 20).route, "bracket");
+  EXPECT_EQ(PlanQuantilesOfRows(1 << 20, 21).route, "radix_sort");
 }
 
 TEST(CudaSortPlan, NeedsLessThanAQuarterOfALongInputForKUpTo2048) {

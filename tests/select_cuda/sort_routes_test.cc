@@ -64,6 +64,22 @@ TEST(CudaSort, KeepsTheEarliestTiesThroughSeveralRoundsOfPicks) {
   ExpectSorted(input, {0, true, 8192});
 }
 
+// The two ranks share one bracket, whose pivots are the ties, and fall in different zones of it.
+TEST(CudaSort, FindsBothSidesOfAQuantileAcrossARunOfTies) {
+  constexpr int64_t kLength = 40'001;
+  constexpr int64_t kOutliers[] = {5, 17'001, 39'990};
+  HostTensor input = HostTensor::Dense(DType::kI32, {kLength});
+  for (int64_t i = 0; i < kLength; ++i) input.Set(i, 10);
+  for (int i = 0; i < 3; ++i) {
+    input.Set(kOutliers[i], i);
+    input.Set(kOutliers[i] + 1, 20 + i);
+  }
+  std::vector<double> q;
+  for (const double rank : {1.5, 2.5, 3.5, 39'996.5, 39'997.5, 39'998.5})
+    q.push_back(rank / (kLength - 1));
+  ExpectQuantiles(input, {q});
+}
+
 TEST(CudaSort, PassesMoreQuantilesThanOneLaunchHolds) {
   Random random(2);
   std::vector<double> q(81);

@@ -17,7 +17,6 @@ namespace {
 constexpr std::string_view kRouteNames[] = {"network", "warp", "block", "bracket", "radix"};
 constexpr int64_t kAnyLength = std::numeric_limits<int64_t>::max();
 constexpr int64_t kMaxWarpLength = kWarpSize * kHeld;
-constexpr int kMinSample = 2048;
 constexpr int kMaxSample = 16384;
 constexpr int kSampleScale = 3;
 

@@ -20,6 +20,7 @@ inline constexpr int kVectorBytes = 16;
 inline constexpr int kHeld = 32;  // Elements that a thread holds: one for each bit of a mask.
 inline constexpr int kMaxNetworkLength = 16;
 inline constexpr int kSmallBlockThreads = 128;  // Of the network and warp routes.
+inline constexpr int kMinSample = 2048;         // And so the shortest slice of the bracket route.
 inline constexpr int kMaxTileThreads = 512;
 inline constexpr int kMaxRadixThreads = 1024;
 inline constexpr int kRadixBits = 11;

@@ -162,7 +162,7 @@ class Finisher {
     if (search_.zone == kBand || search_.zone == kAnyZone) {
       CountTiesInTiles();
       if (!IsLastToArrive()) return;
-      search_.zone = kLowTies;
+      search_.zone = kNans;
     } else if (member_ != 0) {
       return;
     }
@@ -270,7 +270,8 @@ class Finisher {
     return true;
   }
 
-  // Puts each tile's count of the key in the place of its low ties. Some lanes take each tile.
+  // Puts each tile's count of the key in the place of its NaNs, so the records still serve any
+  // other rank among the numbers. Some lanes take each tile.
   __device__ void CountTiesInTiles() const {
     const Turn turn = TurnInTeam();
     int lanes = kWarpSize;
@@ -289,7 +290,7 @@ class Finisher {
       }
       for (int step = 1; step < lanes; step *= 2) ties += __shfl_xor_sync(kAllLanes, ties, step);
       if (tile < plan_.tiles && lane == 0)
-        records_[tile].counts[kLowTies] = static_cast<uint16_t>(ties);
+        records_[tile].counts[kNans] = static_cast<uint16_t>(ties);
     }
   }
 

@@ -82,11 +82,8 @@ class HeldTile {
 
   __device__ int CountNans() { return group_.Sum(__popc(planes_.nans() & valid_)); }
 
-  // Where in the tile the element of this rank lies.
-  __device__ int Find(int rank) {
-    const Mask chosen = Descend(rank).chosen;
-    return group_.Sum(chosen == 0 ? 0 : OffsetOf(LowestBit(chosen)));
-  }
+  // The element of this rank, if this thread has it.
+  __device__ Mask Find(int rank) { return Descend(rank).chosen; }
 
   // This thread's elements among the first `count` of the tile's sort.
   __device__ Mask First(int count) {

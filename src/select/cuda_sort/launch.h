@@ -12,6 +12,7 @@ void Launch(const Stream& stream, const Input& input, const RadixSortStep& step)
 void Launch(const Stream& stream, const Input& input, const PickStep& step);
 void Launch(const Stream& stream, const Input& input, const HeldQuantilesStep& step);
 void Launch(const Stream& stream, const Input& input, const LookUpStep& step);
+void Launch(const Stream& stream, const Input& input, const BracketStep& step);
 void Launch(const Stream& stream, const Input& input, const CombineStep& step);
 
 }  // namespace tegula::cuda::sort

@@ -26,30 +26,31 @@ int HeldCapacity(const SelectProblem& problem) {
   return MaxHoldingThreads(problem.element_size) * kHeld;
 }
 
+int MostPicked(const SelectProblem& problem) { return HeldCapacity(problem) / kMinPickRatio; }
+
 bool IsEligible(Route route, const SelectProblem& problem) {
   const int64_t length = problem.slice_length;
   const bool quantiles = problem.wanted == Wanted::kQuantiles;
-  if (route == Route::kPlanes) {
-    return length <= HeldCapacity(problem) ||
-           (!quantiles && problem.result_count <= HeldCapacity(problem) / kMinPickRatio);
-  }
-  if (route == Route::kBracket) {
-    return quantiles && std::ranges::count(cuda::SelectRoutes(problem), "bracket") != 0;
-  }
   if (route == Route::kMergeSort)
-    return length <= MaxMergeThreads(problem.element_size) * kMergeRun;
-  return length >= kMinRadixSortLength && length <= kMaxSortedLength;
+    return length <= int64_t{kMergeRun} * MaxMergeThreads(problem.element_size);
+  if (route == Route::kRadixSort)
+    return length >= kMinRadixSortLength && length <= kMaxSortedLength;
+  if (!quantiles && problem.result_count == length) return false;  // There is nothing to select.
+  if (route == Route::kBracket)
+    return length >= kMinSample && (quantiles || length <= kMaxSortedLength);
+  return length <= HeldCapacity(problem) ||
+         (!quantiles && problem.result_count <= MostPicked(problem));
 }
 
 // Whether a route that selects costs less than a sort.
 bool Pays(Route route, const SelectProblem& problem) {
   const int64_t length = problem.slice_length;
-  // A rank is one read of the input. A radix sort moves about this many reads' worth.
-  if (route == Route::kBracket) return problem.rank_count() <= 3 * problem.element_size + 8;
+  if (problem.wanted == Wanted::kPrefix)
+    return length > kHeld && problem.result_count * kMinPickRatio <= length;
+  // A quantile is one read of the input, and a radix sort moves 3 * size + 8 reads' worth.
+  if (route == Route::kBracket) return problem.result_count <= 3 * problem.element_size + 8;
   // A thread pays for kHeld elements, however few it holds.
-  if (problem.wanted == Wanted::kQuantiles)
-    return 2 * problem.rank_count() <= std::min<int64_t>(length, kHeld);
-  return length > kHeld && problem.result_count * kMinPickRatio <= length;
+  return 2 * problem.rank_count() <= std::min<int64_t>(length, kHeld);
 }
 
 Route SortRouteFor(const SelectProblem& problem) {
@@ -58,18 +59,16 @@ Route SortRouteFor(const SelectProblem& problem) {
 
 Route ChooseRoute(const SelectProblem& problem, std::string_view name) {
   if (!name.empty()) return static_cast<Route>(std::ranges::find(kRouteNames, name) - kRouteNames);
-  const Route selecting =
-      problem.wanted == Wanted::kQuantiles && !IsEligible(Route::kPlanes, problem) ? Route::kBracket
-                                                                                   : Route::kPlanes;
+  const Route selecting = IsEligible(Route::kPlanes, problem) ? Route::kPlanes : Route::kBracket;
   const Route sorting = SortRouteFor(problem);
-  const bool sorts =
-      IsEligible(sorting, problem) && !(IsEligible(selecting, problem) && Pays(selecting, problem));
-  if (!sorts && !IsEligible(selecting, problem)) {
+  const bool can_select = IsEligible(selecting, problem);
+  if (IsEligible(sorting, problem))
+    return can_select && Pays(selecting, problem) ? selecting : sorting;
+  if (!can_select) {
     Fail(problem.call, "k is ", problem.result_count, ", but on CUDA a slice of over ",
-         kMaxSortedLength, " elements allows at most ", HeldCapacity(problem) / kMinPickRatio,
-         "; split the slice");
+         kMaxSortedLength, " elements allows at most ", MostPicked(problem), "; split the slice");
   }
-  return sorts ? sorting : selecting;
+  return selecting;
 }
 
 // `batch`, with slices `pitch` apart on one side.
@@ -94,6 +93,19 @@ SelectProblem WritingDense(SelectProblem problem, std::byte* values, int64_t* in
   problem.result_count = count;
   problem.result_stride = 1;
   return problem;
+}
+
+// The selection of one rank of each slice of `problem`.
+SelectProblem Selecting(SelectProblem problem, const RankRule& rule) {
+  problem.wanted = Wanted::kOneRank;
+  problem.result_count = 1;
+  problem.rule = rule;
+  return problem;
+}
+
+BracketStep PlanBracket(const SelectProblem& selection, Carver& carver) {
+  const Plan plan = MakePlan(selection, kRouteNames[static_cast<int>(Route::kBracket)]);
+  return {plan, CarveScratch(carver, selection, plan.bracket)};
 }
 
 BlockShape MergeShape(const SelectProblem& problem) {
@@ -134,15 +146,13 @@ class Planner {
   void Sort(const SelectProblem& problem, Route route, Origins origins, bool with_indices) {
     if (route == Route::kMergeSort)
       return visitor_.Visit(problem, MergeSortStep{origins, MergeShape(problem)});
-    const int64_t slices = problem.slice_count;
-    const int64_t tiles = DivCeil(problem.slice_length, kSortTile);
-    RadixSortStep step{origins, tiles, carver_.Take<uint32_t>(slices * tiles * kDigits),
-                       carver_.Take<uint32_t>(slices * kDigits)};
+    RadixSortStep step = PlanPasses(problem, origins);
     // There is a pass for each byte, and the last writes the outputs.
     for (int i = 0; i < std::min<int64_t>(problem.element_size - 1, 2); ++i) {
-      step.buffers[i] = {
-          TakeElements(problem, problem.slice_length),
-          with_indices ? carver_.Take<uint32_t>(slices * problem.slice_length) : nullptr};
+      step.buffers[i] = {TakeElements(problem, problem.slice_length),
+                         with_indices
+                             ? carver_.Take<uint32_t>(problem.slice_count * problem.slice_length)
+                             : nullptr};
     }
     visitor_.Visit(problem, step);
   }
@@ -155,14 +165,27 @@ class Planner {
       const Holding holding = HoldForPick(problem);
       const int64_t last_tile = problem.slice_length - (holding.tiles - 1) * holding.tile_length;
       const int64_t kept = (holding.tiles - 1) * k + std::min(k, last_tile);
-      std::byte* const values = TakeElements(problem, kept);
-      auto* const indices = carver_.Take<int64_t>(problem.slice_count * kept);
-      visitor_.Visit(WritingDense(problem, values, indices, kept),
-                     PickStep{origins, holding, static_cast<int>(k)});
-      problem = ReadingDense(problem, values, kept);
-      origins = indices;
+      const SelectProblem pick = WritingScratch(problem, kept);
+      visitor_.Visit(pick, PickStep{origins, holding, static_cast<int>(k)});
+      problem = ReadingDense(problem, pick.values, kept);
+      origins = pick.indices;
     }
     Sort(problem, SortRouteFor(problem), origins, /*with_indices=*/true);
+  }
+
+  void SplitThenSort(const SelectProblem& problem) {
+    const int64_t k = problem.result_count;
+    const RankRule last{problem.descending ? problem.slice_length - k : k - 1};
+    const SelectProblem threshold = Selecting(WritingScratch(problem, 1), last);
+    visitor_.Visit(threshold, PlanBracket(threshold, carver_));
+
+    const SelectProblem split = WritingScratch(problem, k);
+    RadixSortStep step = PlanPasses(problem, nullptr);
+    step.thresholds = threshold.values;
+    visitor_.Visit(split, step);
+
+    const SelectProblem survivors = ReadingDense(problem, split.values, k);
+    Sort(survivors, SortRouteFor(survivors), split.indices, /*with_indices=*/true);
   }
 
   void SortThenLookUp(const SelectProblem& problem, Route route) {
@@ -172,36 +195,42 @@ class Planner {
     visitor_.Visit(ReadingDense(problem, sorted, length), LookUpStep{});
   }
 
-  void SelectEachRank(const SelectProblem& problem) {
-    const int ranks = problem.interpolates() ? 2 : 1;
-    std::byte* const neighbours = TakeElements(problem, ranks);
-    auto* const indices = carver_.Take<int64_t>(problem.slice_count * ranks);
-    const SelectStep select{kRouteNames[static_cast<int>(Route::kBracket)]};
-    const auto one_rank = [&](int64_t rank) {
-      const int64_t side = rank % ranks;
-      SelectProblem one =
-          WritingDense(problem, neighbours + side * problem.element_size, indices + side, ranks);
-      one.wanted = Wanted::kOneRank;
-      one.rule = problem.RuleAt(rank);
-      return one;
-    };
-    size_t bytes = 0;
-    for (int64_t rank = 0; rank < problem.rank_count(); ++rank) {
-      bytes = std::max(bytes, cuda::DescribeSelect(one_rank(rank), select.route).workspace_bytes);
-    }
-    const std::span workspace(carver_.Take<std::byte>(static_cast<int64_t>(bytes)), bytes);
-    for (int64_t rank = 0; rank < problem.rank_count(); ++rank) {
-      const SelectProblem one = one_rank(rank);
-      visitor_.Visit(one, SelectStep{select.route, workspace});
-      if (rank % ranks != ranks - 1) continue;
-      Carver inner(workspace.data());
-      const Scratch scratch = CarveScratch(inner, one, MakePlan(one, select.route).bracket);
-      visitor_.Visit(ReadingDense(problem, neighbours, ranks),
-                     CombineStep{rank / ranks, problem.slice_length, scratch.states});
+  // The two sides of a quantile share a bracket, and the quantiles take turns in one scratch.
+  void BracketEachQuantile(const SelectProblem& problem) {
+    const int sides = problem.interpolates() ? 2 : 1;
+    const SelectProblem found = WritingScratch(problem, sides);
+    const Carver start = carver_;
+    for (int64_t result = 0; result < problem.result_count; ++result) {
+      SelectProblem side = Selecting(found, problem.RuleAt(result * sides));
+      Carver carver = start;
+      BracketStep step = PlanBracket(side, carver);
+      if (carver.bytes() > carver_.bytes()) carver_ = carver;
+      visitor_.Visit(side, step);
+      if (problem.interpolates()) {
+        side.rule = problem.RuleAt(result * sides + 1);
+        side.values += problem.element_size;
+        side.indices += 1;
+        step.follows = true;
+        visitor_.Visit(side, step);
+      }
+      visitor_.Visit(ReadingDense(problem, found.values, sides),
+                     CombineStep{result, problem.slice_length, step.scratch.states});
     }
   }
 
  private:
+  RadixSortStep PlanPasses(const SelectProblem& problem, Origins origins) {
+    const int64_t tiles = DivCeil(problem.slice_length, kSortTile);
+    return {origins, tiles, carver_.Take<uint32_t>(problem.slice_count * tiles * kDigits),
+            carver_.Take<uint32_t>(problem.slice_count * kDigits)};
+  }
+
+  // `problem`, writing `count` values and indices of each slice to the workspace.
+  SelectProblem WritingScratch(const SelectProblem& problem, int64_t count) {
+    std::byte* const values = TakeElements(problem, count);
+    return WritingDense(problem, values, carver_.Take<int64_t>(problem.slice_count * count), count);
+  }
+
   std::byte* TakeElements(const SelectProblem& problem, int64_t each) {
     return carver_.Take<std::byte>(problem.slice_count * each * problem.element_size);
   }
@@ -215,17 +244,15 @@ class FirstStep final : public StepVisitor {
  public:
   explicit FirstStep(SelectPlan& plan) : plan_(plan) {}
 
-  void Visit(const SelectProblem& problem, const Step& step) override {
+  void Visit(const SelectProblem&, const Step& step) override {
     if (plan_.threads != 0) return;
     if (const auto* merge = std::get_if<MergeSortStep>(&step)) Set(merge->block, 1);
     if (const auto* radix = std::get_if<RadixSortStep>(&step)) Set({1, kSortThreads}, radix->tiles);
     if (const auto* pick = std::get_if<PickStep>(&step))
       Set(pick->holding.block, pick->holding.tiles);
     if (const auto* held = std::get_if<HeldQuantilesStep>(&step)) Set(held->holding.block, 1);
-    if (const auto* select = std::get_if<SelectStep>(&step)) {
-      const Plan plan = MakePlan(problem, select->route);
-      Set(plan.block, plan.bracket.tiles);
-    }
+    if (const auto* bracket = std::get_if<BracketStep>(&step))
+      Set(bracket->plan.block, bracket->plan.bracket.tiles);
   }
 
  private:
@@ -255,20 +282,18 @@ void ForEachStep(const SelectProblem& problem, std::string_view route, Carver& c
   Planner planner(carver, visitor);
   if (problem.wanted == Wanted::kPrefix) {
     if (chosen == Route::kPlanes) return planner.PickThenSort(problem);
+    if (chosen == Route::kBracket) return planner.SplitThenSort(problem);
     return planner.Sort(problem, chosen, nullptr, /*with_indices=*/true);
   }
   if (chosen == Route::kPlanes)
     return visitor.Visit(problem, HeldQuantilesStep{HoldWhole(problem)});
-  if (chosen == Route::kBracket) return planner.SelectEachRank(problem);
+  if (chosen == Route::kBracket) return planner.BracketEachQuantile(problem);
   planner.SortThenLookUp(problem, chosen);
 }
 
 std::vector<std::string_view> SelectRoutes(const SelectProblem& problem) {
-  // A full sort leaves nothing to pick.
-  const bool full =
-      problem.wanted == Wanted::kPrefix && problem.result_count == problem.slice_length;
   std::vector<std::string_view> names;
-  for (int i = full ? static_cast<int>(Route::kMergeSort) : 0; i < std::ssize(kRouteNames); ++i) {
+  for (int i = 0; i < std::ssize(kRouteNames); ++i) {
     if (IsEligible(static_cast<Route>(i), problem)) names.push_back(kRouteNames[i]);
   }
   return names;

@@ -4,7 +4,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <span>
 #include <string_view>
 #include <variant>
 
@@ -48,6 +47,10 @@ struct RadixSortStep {
     std::byte* elements;
     uint32_t* positions;
   } buffers[2];
+
+  // If set, holds an element for each slice. One pass then orders the slice in three parts: what
+  // ranks before that element, its ties, and the rest.
+  const std::byte* thresholds;
 };
 
 // The threads that hold a tile of a slice as bit planes.
@@ -74,10 +77,11 @@ struct HeldQuantilesStep {
 // Finds every quantile of sorted slices.
 struct LookUpStep {};
 
-// Finds one rank, by the selection route of this name.
-struct SelectStep {
-  std::string_view route;
-  std::span<std::byte> workspace;
+// Finds one rank by the bracket route of selection.
+struct BracketStep {
+  Plan plan;
+  Scratch scratch;
+  bool follows;  // If so, the last step's pass over the input, for the rank before, serves again.
 };
 
 // Makes quantile `result` of each slice of selected neighbours.
@@ -88,7 +92,7 @@ struct CombineStep {
 };
 
 using Step = std::variant<MergeSortStep, RadixSortStep, PickStep, HeldQuantilesStep, LookUpStep,
-                          SelectStep, CombineStep>;
+                          BracketStep, CombineStep>;
 
 class StepVisitor {
  public:

@@ -22,18 +22,18 @@ class Batch {
         first_(first),
         count_(static_cast<int>(std::min<int64_t>(count, kMaxCount))),
         sides_(problem.interpolates() ? 2 : 1) {
-    for (int i = 0; i < count_ * sides_; ++i) rules_[i] = problem.RuleAt(first * sides_ + i);
+    for (int i = 0; i < rank_count(); ++i) rules_[i] = problem.RuleAt(first * sides_ + i);
   }
 
   __device__ int count() const { return count_; }
 
-  // A quantile has a lower side, and an upper one if it interpolates.
-  __device__ int sides() const { return sides_; }
-  __device__ const RankRule& RuleOf(int quantile, int side) const {
-    return rules_[quantile * sides_ + side];
-  }
+  // A quantile has one rank, or two if it interpolates.
+  TEGULA_HOST_DEVICE int rank_count() const { return count_ * sides_; }
+  __device__ int LowOf(int quantile) const { return quantile * sides_; }
+  __device__ int HighOf(int quantile) const { return (quantile + 1) * sides_ - 1; }
+  __device__ const RankRule& RuleAt(int i) const { return rules_[i]; }
 
-  // Writes a quantile from the positions of its sides. `numbers` leaves out the NaNs.
+  // Writes a quantile from the positions of its two ranks. `numbers` leaves out the NaNs.
   template <class Key>
   __device__ void Write(const Slice<Key>& slice, int quantile, int64_t low, int64_t high,
                         int64_t numbers) const {
@@ -47,7 +47,7 @@ class Batch {
   [[gnu::noinline]] __device__ void Store(std::byte* to, int quantile, uint64_t low, uint64_t high,
                                           int64_t numbers) const {
     const uint64_t bits =
-        sides_ == 1 ? low : interpolator_(low, high, RuleOf(quantile, 0).q, numbers);
+        sides_ == 1 ? low : interpolator_(low, high, RuleAt(LowOf(quantile)).q, numbers);
     if (result_size_ == 1) *reinterpret_cast<uint8_t*>(to) = static_cast<uint8_t>(bits);
     if (result_size_ == 2) *reinterpret_cast<uint16_t*>(to) = static_cast<uint16_t>(bits);
     if (result_size_ == 4) *reinterpret_cast<uint32_t*>(to) = static_cast<uint32_t>(bits);
@@ -80,18 +80,23 @@ __global__ void __launch_bounds__(H::kMaxThreads)
                       const Holding holding, const __grid_constant__ Batch batch) {
   HeldTile<H> tile(input, order, holding);
   const int nans = input.rule.nans == NanRule::kNone ? 0 : tile.CountNans();
+  uint16_t* const found = DynamicShared<uint16_t>() + tile.column() * batch.rank_count();
+  int last_rank = -1;
+  Mask chosen = 0;
 #pragma unroll 1
-  for (int quantile = 0; quantile < batch.count(); ++quantile) {
-    int low = 0;
-    int high = 0;
-#pragma unroll 1
-    for (int side = 0; side < batch.sides(); ++side) {
-      high = tile.Find(batch.RuleOf(quantile, side).For(tile.length(), nans));
-      if (side == 0) low = high;
-    }
-    if (tile.part() == 0 && tile.index() < input.slice_count) {
-      batch.Write(tile.slice(), quantile, low, high, tile.length() - nans);
-    }
+  for (int i = 0; i < batch.rank_count(); ++i) {
+    const int rank = batch.RuleAt(i).For(tile.length(), nans);
+    if (__any_sync(kAllLanes, rank != last_rank) != 0) chosen = tile.Find(rank);
+    last_rank = rank;
+    if (chosen != 0) found[i] = static_cast<uint16_t>(tile.OffsetOf(LowestBit(chosen)));
+  }
+  __syncthreads();
+
+  // Interpolating comes last, when the planes have left the registers.
+  if (tile.index() >= input.slice_count) return;
+  for (int quantile = tile.part(); quantile < batch.count(); quantile += holding.block.parts) {
+    batch.Write(tile.slice(), quantile, found[batch.LowOf(quantile)], found[batch.HighOf(quantile)],
+                tile.length() - nans);
   }
 }
 
@@ -124,10 +129,9 @@ __global__ void __launch_bounds__(kThreads)
   const int64_t length = input.slice_length;
   const int64_t numbers = CountNumbers(slice, order);
   for (int quantile = WarpInBlock(); quantile < batch.count(); quantile += kThreads / kWarpSize) {
-    const auto rank = [&](int side) {
-      return batch.RuleOf(quantile, side).For(length, length - numbers);
-    };
-    batch.Write(slice, quantile, rank(0), rank(batch.sides() - 1), numbers);
+    const auto rank = [&](int i) { return batch.RuleAt(i).For(length, length - numbers); };
+    batch.Write(slice, quantile, rank(batch.LowOf(quantile)), rank(batch.HighOf(quantile)),
+                numbers);
   }
 }
 
@@ -138,17 +142,19 @@ __global__ void __launch_bounds__(kThreads)
   const int64_t index = ThreadInGrid();
   if (index >= input.slice_count) return;
   const auto nans = static_cast<int64_t>(step.states[index].bracket.counts[kNans]);
-  batch.Write(Slice<Key>(input, index), 0, 0, batch.sides() - 1, step.full_length - nans);
+  batch.Write(Slice<Key>(input, index), 0, batch.LowOf(0), batch.HighOf(0),
+              step.full_length - nans);
 }
 
 }  // namespace
 
 void Launch(const Stream& stream, const Input& input, const HeldQuantilesStep& step) {
   const BlockShape& block = step.holding.block;
-  const Grid grid{DivCeil(input.slice_count, block.slices), block.threads()};
   WithHolder(input, step.holding, [&]<class H>(H) {
     const PlaneOrder<typename H::Key> order(input.dtype);
     ForEachBatch(input, [&](const Batch& batch) {
+      const Grid grid{DivCeil(input.slice_count, block.slices), block.threads(),
+                      sizeof(uint16_t) * block.slices * batch.rank_count()};
       stream.Launch(FindHeldQuantiles<H>, grid, input, order, step.holding, batch);
     });
   });

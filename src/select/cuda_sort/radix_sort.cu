@@ -3,6 +3,7 @@
 // bits, so the last pass writes the values without going back to the input.
 #include <algorithm>
 #include <bit>
+#include <type_traits>
 
 #include "runtime/cuda/ptx.cuh"
 #include "runtime/cuda/warp.cuh"
@@ -24,10 +25,28 @@ struct Pass {
   bool columns;
   const uint32_t* positions;     // Of the elements that it reads. Null in the first pass.
   RadixSortStep::Buffer target;  // Null in the last.
+};
 
-  __device__ int DigitOf(Wide<Key> bits) const {
-    return static_cast<int>(order(bits) >> shift) & (kDigits - 1);
+// Gives the digits of one slice's elements.
+template <class Key>
+class Digits {
+ public:
+  __device__ Digits(const RadixSortStep& step, const Pass<Key>& pass, int64_t slice)
+      : pass_(pass),
+        splits_(step.thresholds != nullptr),
+        threshold_(splits_ ? pass.order(reinterpret_cast<const Key*>(step.thresholds)[slice]) : 0) {
   }
+
+  __device__ int operator()(Wide<Key> bits) const {
+    const auto key = pass_.order(bits);
+    if (splits_) return int{key >= threshold_} + int{key > threshold_};
+    return static_cast<int>(key >> pass_.shift) & (kDigits - 1);
+  }
+
+ private:
+  const Pass<Key>& pass_;
+  bool splits_;
+  std::make_unsigned_t<Key> threshold_;
 };
 
 // A block's tile, of which each warp reads one stretch, 32 elements at a time. Neighbouring blocks
@@ -62,13 +81,14 @@ __global__ void __launch_bounds__(kSortThreads)
                 const Pass<Key> pass) {
   __shared__ unsigned counts[kDigits];
   const Tile tile(input, step.tiles, pass.columns);
+  const Digits<Key> digit_of(step, pass, tile.slice);
   Wide<Key> elements[kSortRun];
   Slice<Key>(input, tile.slice).Gather(tile.first, kWarpSize, tile.own, elements);
   counts[threadIdx.x] = 0;
   __syncthreads();
 #pragma unroll
   for (int i = 0; i < kSortRun; ++i) {
-    if (i < tile.own) atomicAdd(&counts[pass.DigitOf(elements[i])], 1U);
+    if (i < tile.own) atomicAdd(&counts[digit_of(elements[i])], 1U);
   }
   __syncthreads();
   step.counts[tile.counts_at + threadIdx.x] = counts[threadIdx.x];
@@ -153,6 +173,7 @@ __global__ void __launch_bounds__(kSortThreads)
                 const Pass<Key> pass) {
   Staging<Key>& staging = *DynamicShared<Staging<Key>>();
   const Tile tile(input, step.tiles, pass.columns);
+  const Digits<Key> digit_of(step, pass, tile.slice);
   const Slice<Key> slice(input, tile.slice);
   const int64_t slice_start = tile.slice * input.slice_length;  // In a buffer.
   Wide<Key> elements[kSortRun];
@@ -167,7 +188,7 @@ __global__ void __launch_bounds__(kSortThreads)
 #pragma unroll
   for (int i = 0; i < kSortRun; ++i) {
     if (i < tile.warp_rounds)
-      ranks[i] = RankInWarp(i < tile.own ? pass.DigitOf(elements[i]) : kDigits - 1, starts);
+      ranks[i] = RankInWarp(i < tile.own ? digit_of(elements[i]) : kDigits - 1, starts);
   }
   __syncthreads();
   PlaceDigits(step, tile, staging);
@@ -175,7 +196,7 @@ __global__ void __launch_bounds__(kSortThreads)
 #pragma unroll
   for (int i = 0; i < kSortRun; ++i) {
     if (i >= tile.own) continue;
-    const uint32_t place = starts[pass.DigitOf(elements[i])] + ranks[i];
+    const uint32_t place = starts[digit_of(elements[i])] + ranks[i];
     const int64_t at = tile.first + i * kWarpSize;
     staging.elements[place] = static_cast<Key>(elements[i]);
     staging.positions[place] = pass.positions == nullptr ? static_cast<uint32_t>(at)
@@ -188,7 +209,7 @@ __global__ void __launch_bounds__(kSortThreads)
   for (int place = static_cast<int>(threadIdx.x); place < tile.length; place += kSortThreads) {
     const Key bits = staging.elements[place];
     const uint32_t position = staging.positions[place];
-    const uint32_t to = staging.moves[pass.DigitOf(bits)] + place;
+    const uint32_t to = staging.moves[digit_of(bits)] + place;
     if (pass.target.elements != nullptr) {
       reinterpret_cast<Key*>(pass.target.elements)[slice_start + to] = bits;
       if (pass.target.positions != nullptr) pass.target.positions[slice_start + to] = position;
@@ -215,7 +236,8 @@ void Launch(const Stream& stream, const Input& input, const RadixSortStep& step)
     for (size_t byte = 0; byte < sizeof(Key); ++byte) {
       pass.shift = static_cast<int>(byte) * kDigitBits;
       pass.columns = Neighbours(source) > 1;
-      pass.target = byte + 1 < sizeof(Key) ? step.buffers[byte % 2] : RadixSortStep::Buffer{};
+      pass.target = byte + 1 < sizeof(Key) && step.thresholds == nullptr ? step.buffers[byte % 2]
+                                                                         : RadixSortStep::Buffer{};
       stream.Launch(CountDigits<Key>, {blocks, kSortThreads}, source, step, pass);
       LaunchSumCounts(stream, input.slice_count, step);
       stream.Launch(MoveByDigit<Key>, {blocks, kSortThreads, sizeof(Staging<Key>)}, source, step,

@@ -1,5 +1,6 @@
 #include "core/workspace.h"
 #include "select/backends.h"
+#include "select/cuda/launch.h"
 #include "select/cuda_sort/launch.h"
 
 namespace tegula::cuda::sort {
@@ -7,31 +8,25 @@ namespace {
 
 class Launcher final : public StepVisitor {
  public:
-  Launcher(std::string_view call, const Context& context)
-      : context_(context), stream_(call, context) {}
+  Launcher(std::string_view call, const Context& context) : stream_(call, context) {}
 
   void Visit(const SelectProblem& problem, const Step& step) override {
-    std::visit([&](const auto& kind) { Run(problem, kind); }, step);
+    std::visit([&](const auto& kind) { Launch(stream_, DescribeInput(problem), kind); }, step);
   }
 
  private:
-  template <class Kind>
-  void Run(const SelectProblem& problem, const Kind& step) const {
-    Launch(stream_, DescribeInput(problem), step);
-  }
-
-  void Run(const SelectProblem& problem, const SelectStep& step) const {
-    Context context = context_;
-    context.route = step.route;
-    context.workspace = step.workspace;
-    cuda::RunSelect(problem, context);
-  }
-
-  const Context& context_;
   Stream stream_;
 };
 
 }  // namespace
+
+void Launch(const Stream& stream, const Input& input, const BracketStep& step) {
+  if (!step.follows) {
+    LaunchPivots(stream, input, step.plan, step.scratch);
+    LaunchPartition(stream, input, step.plan, step.scratch);
+  }
+  LaunchRadix(stream, input, step.plan, step.scratch);
+}
 
 void RunSelect(const SelectProblem& problem, const Context& context) {
   Launcher launcher(problem.call, context);
