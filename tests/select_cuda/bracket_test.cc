@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstring>
 
+#include "select/backends.h"
 #include "select/check.h"
 #include "select/cuda/plan.h"
 #include "select/cuda/sample.h"
@@ -28,8 +29,28 @@ cuda::BracketPlan PlanOfRow(DType dtype, int64_t length) {
   return cuda::MakePlan(MedianOfRows(dtype, 1, length), "bracket").bracket;
 }
 
-// How many of the dense rows needed the fallback for their nanmedian, by what the kernels left in
-// the workspace.
+// How many slices needed the fallback, by what the kernels left in the workspace.
+int CountMisses(const SelectProblem& problem, const DeviceBuffer& workspace) {
+  const int64_t length = problem.slice_length;
+  const cuda::BracketPlan plan = cuda::MakePlan(problem, "bracket").bracket;
+  Carver carver(workspace.data());
+  const auto* const on_card =
+      reinterpret_cast<std::byte*>(CarveScratch(carver, problem, plan).states);
+  std::vector<cuda::SliceState> states(problem.slice_count);
+  std::memcpy(states.data(), &workspace.Read()[on_card - workspace.data()],
+              states.size() * sizeof states[0]);
+  return std::ranges::count_if(states, [&](const cuda::SliceState& state) {
+    const auto of = [&](cuda::Zone zone) {
+      return static_cast<int64_t>(state.bracket.counts[zone]);
+    };
+    const int64_t rank = problem.rule.For(length, of(cuda::kNans)) - of(cuda::kBelow);
+    const bool inside =
+        rank >= 0 && rank < of(cuda::kLowTies) + of(cuda::kBand) + of(cuda::kHighTies);
+    return of(cuda::kNans) < length && (!inside || of(cuda::kBand) > plan.band_capacity);
+  });
+}
+
+// The same for the nanmedians of dense rows.
 int CountFallbacks(const HostTensor& rows) {
   const int64_t length = rows.shape[rows.shape.size() - 1];
   const int64_t count = ElementCount(rows.shape) / length;
@@ -40,23 +61,9 @@ int CountFallbacks(const HostTensor& rows) {
   NanMedian(input, 1, {values.data(), rows.dtype, {count}}, {indices.data(), DType::kI64, {count}},
             {.device = Device::kCuda, .workspace = workspace.span()});
 
-  const SelectProblem problem = MedianOfRows(rows.dtype, count, length);
-  const cuda::BracketPlan plan = cuda::MakePlan(problem, "bracket").bracket;
-  Carver carver(workspace.data());
-  const auto* const on_card =
-      reinterpret_cast<std::byte*>(CarveScratch(carver, problem, plan).states);
-  std::vector<cuda::SliceState> states(count);
-  std::memcpy(states.data(), &workspace.Read()[on_card - workspace.data()],
-              count * sizeof states[0]);
-  return std::ranges::count_if(states, [&](const cuda::SliceState& state) {
-    const auto of = [&](cuda::Zone zone) {
-      return static_cast<int64_t>(state.bracket.counts[zone]);
-    };
-    const int64_t rank = (length - of(cuda::kNans) - 1) / 2 - of(cuda::kBelow);
-    const bool inside =
-        rank >= 0 && rank < of(cuda::kLowTies) + of(cuda::kBand) + of(cuda::kHighTies);
-    return of(cuda::kNans) < length && (!inside || of(cuda::kBand) > plan.band_capacity);
-  });
+  SelectProblem problem = MedianOfRows(rows.dtype, count, length);
+  problem.rule.nans = NanRule::kSkip;
+  return CountMisses(problem, workspace);
 }
 
 void ExpectExactFallback(const HostTensor& row) {
@@ -121,6 +128,23 @@ TEST(CudaBracketSample, BracketsTheMedianOfEveryKindOfData) {
     Fill(rows, fill, random);
     EXPECT_EQ(CountFallbacks(rows), 0) << fill;
   }
+}
+
+TEST(CudaBracketSample, BracketsAQuantileOfTheNumbersAmongNans) {
+  constexpr double kQ = 0.8;
+  Random random(1);
+  HostTensor row = HostTensor::Dense(DType::kF32, {kLength});
+  Fill(row, "30% NaN", random);
+  SelectProblem problem = MedianOfRows(row.dtype, 1, kLength);
+  problem.rule = {QuantilePosition::Of(kQ, kLength).rank, NanRule::kSkipToQuantile, Rounding::kDown,
+                  kQ};
+  const DeviceBuffer storage(row.storage), value(4), index(8);
+  const DeviceBuffer workspace(cuda::DescribeSelect(problem, "").workspace_bytes);
+  problem.input = storage.data();
+  problem.values = value.data();
+  problem.indices = reinterpret_cast<int64_t*>(index.data());
+  cuda::RunSelect(problem, {.device = Device::kCuda, .workspace = workspace.span()});
+  EXPECT_EQ(CountMisses(problem, workspace), 0);
 }
 
 TEST(CudaBracketTeam, SharesTheBandAndTheFallbackOfOneLongRow) {
