@@ -35,6 +35,10 @@ struct Options {
   /// The most streams, from 1 to `kMaxCores`. It changes the bytes. An Ascend device decodes no
   /// more streams than it has vector cores.
   int64_t max_cores = 48;
+
+  /// If not empty, counts in the device's memory to code with, whatever `count_pdf` says. They are
+  /// only read, and `pdf` is an output that receives a copy.
+  std::span<const int32_t> copy_pdf_from;
 };
 
 /// The coded form of a tensor, in the memory of the call's device. The byte buffers may have any

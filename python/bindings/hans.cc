@@ -34,20 +34,31 @@ std::span<std::byte> BytesOf(const std::string& call, const char* name, const Vi
   return {static_cast<std::byte*>(tensor.data), static_cast<size_t>(bytes)};
 }
 
-hans::Buffers BuffersOf(const std::string& call, const View& pdf, const View& mantissa,
-                        const View* fixed, const View* var) {
-  if (pdf.tensor.dtype != DType::kI32) {
-    throw InvalidType(call + "pdf has dtype " + std::string(NameOf(pdf.tensor.dtype)) +
+std::span<int32_t> PdfOf(const std::string& call, const View* pdf) {
+  if (pdf == nullptr) return {};
+  if (pdf->tensor.dtype != DType::kI32) {
+    throw InvalidType(call + "pdf has dtype " + std::string(NameOf(pdf->tensor.dtype)) +
                       "; pass int32");
   }
-  if (reinterpret_cast<uintptr_t>(pdf.tensor.data) % sizeof(int32_t) != 0) {
+  if (reinterpret_cast<uintptr_t>(pdf->tensor.data) % sizeof(int32_t) != 0) {
     throw InvalidArgument(call + "pdf is misaligned; pass a copy of it");
   }
-  return {
-      {static_cast<int32_t*>(pdf.tensor.data), BytesOf(call, "pdf", &pdf).size() / sizeof(int32_t)},
-      BytesOf(call, "mantissa", &mantissa),
-      BytesOf(call, "fixed", fixed),
-      BytesOf(call, "var", var)};
+  return {static_cast<int32_t*>(pdf->tensor.data),
+          BytesOf(call, "pdf", pdf).size() / sizeof(int32_t)};
+}
+
+// An empty span would mean that there is nothing to copy.
+std::span<int32_t> PdfToCopy(const View* pdf) {
+  const std::span<int32_t> counts = PdfOf(kEncode, pdf);
+  if (pdf != nullptr && counts.empty())
+    throw InvalidArgument(kEncode + "pdf is empty; pass 256 counts");
+  return counts;
+}
+
+hans::Buffers BuffersOf(const std::string& call, const View& pdf, const View& mantissa,
+                        const View* fixed, const View* var) {
+  return {PdfOf(call, &pdf), BytesOf(call, "mantissa", &mantissa), BytesOf(call, "fixed", fixed),
+          BytesOf(call, "var", var)};
 }
 
 hans::Allocate AllocatorOf(const Maker& make) {
@@ -96,14 +107,14 @@ void BindHans(nb::module_& module) {
       "hans_encode",
       [](const View& input, const View& pdf, const View& mantissa, const View* fixed,
          const View* var, const Maker& make_fixed, const Maker& make_var, bool count_pdf,
-         bool reshuff, int64_t max_cores, const Context& context) {
+         bool reshuff, int64_t max_cores, const View* copy_pdf_from, const Context& context) {
         hans::EncodeToFit(input.tensor, BuffersOf(kEncode, pdf, mantissa, fixed, var),
                           {AllocatorOf(make_fixed), AllocatorOf(make_var)},
-                          {count_pdf, reshuff, max_cores}, context);
+                          {count_pdf, reshuff, max_cores, PdfToCopy(copy_pdf_from)}, context);
       },
       "input"_a, "pdf"_a, "mantissa"_a, "fixed"_a.none(), "var"_a.none(), "make_fixed"_a.none(),
-      "make_var"_a.none(), "count_pdf"_a, "reshuff"_a, "max_cores"_a, "context"_a,
-      nb::call_guard<nb::gil_scoped_release>());
+      "make_var"_a.none(), "count_pdf"_a, "reshuff"_a, "max_cores"_a, "copy_pdf_from"_a.none(),
+      "context"_a, nb::call_guard<nb::gil_scoped_release>());
 
   module.def(
       "hans_decode",

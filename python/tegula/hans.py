@@ -84,11 +84,7 @@ def encode(
     mantissa_bytes = _core.hans_safe_sizes(view.shape, view.dtype, False, max_cores, None)[0]
 
     counts = _Buffer("pdf", x, given.pdf)
-    if pdf is not None:
-        pdf_view = _input_view(_ENCODE, "pdf", pdf, x)
-        counts.check_can_copy(pdf)
-    else:
-        pdf_view = counts.view or counts.make(_PDF_SHAPE, _INT32)
+    given_counts = None if pdf is None else _input_view(_ENCODE, "pdf", pdf, x)
     mantissa = _Buffer("mantissa", x, given.mantissa)
     fixed = _Buffer("fixed", x, given.fixed, fixed_bytes)
     var = _Buffer("var", x, given.var, var_bytes)
@@ -97,7 +93,7 @@ def encode(
         framework.reserve_workspace(x, context, size)
     _core.hans_encode(
         view,
-        pdf_view,
+        counts.view or given_counts or counts.make(_PDF_SHAPE, _INT32),
         mantissa.view or mantissa.empty(mantissa_bytes),
         fixed.view,
         var.view,
@@ -106,13 +102,11 @@ def encode(
         pdf is None,
         bool(reshuff),
         max_cores,
+        given_counts if counts.view else None,
         context,
     )
-    if pdf is None:
+    if counts.view:
         pdf = counts.result()
-    elif given.pdf is not None and given.pdf is not pdf:
-        given.pdf[...] = pdf
-        pdf = given.pdf
     return Encoded(pdf, mantissa.result(), fixed.result(), var.result())
 
 
@@ -197,6 +191,7 @@ def used_bytes(encoded: Sequence[Array]) -> Sizes:
     `var` may be cut to that size, and under `reshuff` so may `fixed`.
     """
     _, mantissa, fixed, _ = encoded
+    mantissa, fixed = _as_array("mantissa", mantissa), _as_array("fixed", fixed)
     header = fixed.reshape(-1)[: _HEADER_BYTES // fixed.dtype.itemsize]
     as_bytes = framework_of(fixed).empty(fixed, (0,), _UINT8)[0].dtype
     return Sizes(mantissa.nbytes, *_core.hans_used_bytes(bytes(header.view(as_bytes).tolist()))[1:])
@@ -239,15 +234,6 @@ class _Buffer:
         self._made[...] = 0
         return view
 
-    def check_can_copy(self, pdf: Array) -> None:
-        """A given pdf is copied last, so a target that cannot take it must be refused first."""
-        if self.view is None or self._given is pdf:
-            return
-        if self.view.dtype != _INT32 or self.view.shape != np.shape(pdf):
-            raise ValueError(f"{_ENCODE}: the pdf in out must be int32, with the shape of pdf")
-        if type(self._given) is not type(pdf):
-            raise TypeError(f"{_ENCODE}: pdf and the pdf in out must be arrays of one type")
-
     def result(self) -> Array:
         if self._made is None:
             return self._given
@@ -260,10 +246,15 @@ def _check_reach(call: str, name: str, buffer: Array, like: Array) -> None:
         check_same_device(call, name, buffer, like)
 
 
+def _as_array(name: str, buffer: Array) -> Array:
+    if isinstance(buffer, bytes | bytearray):  # NumPy would take bytes for one string.
+        return np.frombuffer(buffer, np.int32 if name == "pdf" else np.uint8)
+    return np.asarray(buffer) if isinstance(buffer, memoryview) else buffer
+
+
 def _input_view(call: str, name: str, buffer: Array, like: Array) -> View:
     _check_reach(call, name, buffer, like)
-    if isinstance(buffer, bytes):  # NumPy would take it for one string.
-        buffer = np.frombuffer(buffer, np.int32 if name == "pdf" else np.uint8)
+    buffer = _as_array(name, buffer)
     return framework_of(buffer).view(buffer)
 
 

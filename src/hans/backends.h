@@ -28,6 +28,13 @@ struct EncodeProblem {
   Options options;
   Buffers buffers;
   bool surely_fits;  // Whether `buffers` are final, and large enough for any data.
+
+  // The counts to code with, or null if they are to be counted.
+  const int32_t* GivenPdf() const {
+    if (!options.copy_pdf_from.empty()) return options.copy_pdf_from.data();
+    return options.count_pdf ? nullptr : buffers.pdf.data();
+  }
+  bool WritesPdf() const { return GivenPdf() != buffers.pdf.data(); }
 };
 
 struct Destination {
@@ -65,7 +72,7 @@ void Decode(const DecodeProblem& problem, const Context& context);
 
 namespace cuda {
 size_t WorkspaceBytes(int64_t groups);
-void ClearPdf(std::span<int32_t> pdf, const Context& context);
+void SetPdf(std::span<int32_t> pdf, const int32_t* from, const Context& context);  // Null: zeros.
 void Encode(const EncodeProblem& problem, const Place& place, const Context& context);
 void Decode(const DecodeProblem& problem, const Context& context);
 }  // namespace cuda

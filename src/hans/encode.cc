@@ -32,6 +32,16 @@ void CheckAllApart(const ConstTensorView& input, const ConstBuffers& buffers) {
   }
 }
 
+void CheckPdfToCopy(std::span<const int32_t> pdf, const Buffers& buffers) {
+  if (pdf.empty() || (pdf.data() == buffers.pdf.data() && pdf.size() == kSymbols)) return;
+  if (pdf.size() != kSymbols) {
+    Fail(kEncodeCall, "the pdf to copy has ", pdf.size(), " counts; pass ", kSymbols);
+  }
+  for (const auto& [name, view] : ViewsOf(buffers)) {
+    CheckApart(kEncodeCall, name, view, "the pdf to copy", {pdf.data(), DType::kI32, {kSymbols}});
+  }
+}
+
 // The sizes that `fixed` and `var` need for streams of these extents.
 Sizes SizesFor(const Geometry& geometry, const Extents& extents, bool reshuff) {
   int64_t spilled = geometry.groups;
@@ -95,9 +105,11 @@ void EncodeNothing(const Buffers& buffers, const Allocators& allocators, const O
                    const Context& context) {
   if (allocators.fixed) allocators.fixed(0);
   if (allocators.var) allocators.var(0);
-  if (!options.count_pdf) return;
-  if (context.device == Device::kCuda) return cuda::ClearPdf(buffers.pdf, context);
-  std::ranges::fill(buffers.pdf, 0);
+  const EncodeProblem problem{.options = options, .buffers = buffers};
+  if (!problem.WritesPdf()) return;
+  const int32_t* const from = problem.GivenPdf();
+  if (context.device == Device::kCuda) return cuda::SetPdf(buffers.pdf, from, context);
+  for (int i = 0; i < kSymbols; ++i) buffers.pdf[i] = from == nullptr ? 0 : from[i];
 }
 
 }  // namespace
@@ -128,6 +140,7 @@ Sizes EncodeToFit(const ConstTensorView& input, const Buffers& buffers,
   CheckTensor(kEncodeCall, count, input.dtype);
   CheckExactSizes<InvalidArgument>(kEncodeCall, buffers, count, input.dtype);
   CheckAllApart(input, buffers);
+  CheckPdfToCopy(options.copy_pdf_from, buffers);
   CheckContext(kEncodeCall, context, EncodeWorkspaceBytes(input, context.device));
   if (count == 0) {
     EncodeNothing(buffers, allocators, options, context);

@@ -177,6 +177,19 @@ TEST(Hans, EncodeToFitAsksForJustTheVarThatSpills) {
   ExpectSameBuffers(actual, Expected(input, {}, 50'000));
 }
 
+TEST(Hans, CodesWithAndCopiesAPdfThatLiesElsewhere) {
+  Random random(13);
+  const std::vector<int32_t> pdf = DrawPdf(random);
+  const DeviceCoded source(Coded{pdf});
+  const hans::Options options{.copy_pdf_from = source.buffers().pdf};
+  const HostTensor input = MakeElements(DType::kF16, 5000, Symbols::kBell, random);
+  ExpectCodes(input, options, Expected(input, {.count_pdf = false}, {}, pdf));
+
+  const DeviceCoded empty(BlankBuffers({}));
+  EncodeOnDevice(HostTensor::Dense(DType::kF16, {0}), empty.buffers(), options);
+  EXPECT_EQ(empty.Read().pdf, pdf);
+}
+
 TEST(Hans, WritesOnlyAPdfOfZerosForAnEmptyTensor) {
   EXPECT_EQ(hans::SafeSizes(0, DType::kF16), hans::Sizes());
   Coded expected = BlankBuffers({0, 600, 64});

@@ -133,6 +133,29 @@ def test_a_given_pdf_is_copied_to_the_one_in_out():
     assert np.array_equal(target, pdf)
 
 
+def test_the_pdf_in_out_may_overlap_nothing_but_the_given_pdf_itself():
+    x = normal(4096)
+    pdf, mantissa = hans.encode(x).pdf, np.zeros(4096, np.uint8)
+    with pytest.raises(ValueError, match="mantissa overlaps pdf"):
+        hans.encode(x, pdf=pdf, out=(mantissa[:1024].view(np.int32), mantissa, None, None))
+    with pytest.raises(ValueError, match="pdf overlaps the input"):
+        hans.encode(x, pdf=pdf, out=(x[:512].view(np.int32), None, None, None))
+    with pytest.raises(ValueError, match="mantissa overlaps the pdf to copy"):
+        hans.encode(x, pdf=mantissa[:1024].view(np.int32), out=(pdf, mantissa, None, None))
+    assert x.tobytes() == normal(4096).tobytes()
+    assert not mantissa.any()
+    assert round_trip(x, pdf=pdf[:], out=(pdf, None, None, None)).pdf is pdf
+
+
+@pytest.mark.parametrize("kind", [bytes, bytearray, memoryview])
+def test_used_bytes_and_decode_take_plain_bytes(kind):
+    x = normal(50_000)
+    encoded = hans.encode(x, fixed_bytes=20_000)
+    plain = [kind(buffer) for buffer in encoded]
+    assert hans.used_bytes(plain) == hans.used_bytes(encoded)
+    assert hans.decode(*plain, dtype=x.dtype, shape=x.shape).tobytes() == x.tobytes()
+
+
 def test_fixed_may_be_cut_to_its_used_bytes_under_reshuff():
     x = normal(100_000)
     pdf, mantissa, fixed, _ = encoded = hans.encode(x, reshuff=True, fixed_bytes=200_000)

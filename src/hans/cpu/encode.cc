@@ -154,10 +154,10 @@ Destination EncodeMeasured(const EncodeProblem& problem, const EncodeJob& job, c
 void Encode(const EncodeProblem& problem, const Place& place, const Context& context) {
   const Plan plan = MakePlan(problem.geometry, problem.input.size, context.route);
   Counts pdf;
-  if (problem.options.count_pdf) {
+  if (problem.GivenPdf() == nullptr) {
     pdf = CountPdf(problem.input, plan.threads);
   } else {
-    std::ranges::copy(problem.buffers.pdf, pdf.begin());
+    std::copy_n(problem.GivenPdf(), kSymbols, pdf.begin());
     CheckPdfToEncode(pdf);
   }
   const EncodeJob job{problem.input, RankTable(pdf), problem.buffers.mantissa.data(),
@@ -171,7 +171,7 @@ void Encode(const EncodeProblem& problem, const Place& place, const Context& con
                [&](Run run, int64_t var_offset) { SplitSpill(job, run, to.var + var_offset); });
   const Header header = HeaderOf(to.layout);
   std::memcpy(to.fixed, &header, sizeof header);
-  if (problem.options.count_pdf) std::ranges::copy(pdf, problem.buffers.pdf.begin());
+  if (problem.WritesPdf()) std::ranges::copy(pdf, problem.buffers.pdf.begin());
 }
 
 }  // namespace tegula::hans::cpu

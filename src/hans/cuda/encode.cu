@@ -245,7 +245,7 @@ __global__ void __launch_bounds__(kTileThreads)
   StoreEntry(SymbolsOf<kSize>(octet), to.var, where.in_var);
 }
 
-// A thread for each byte of the header. `pdf` is null unless it was counted.
+// A thread for each byte of the header. `pdf` is null unless it is an output.
 __global__ void WriteHeader(const Header header, std::byte* fixed, const Report* report,
                             int32_t* pdf) {
   fixed[Thread()] = reinterpret_cast<const std::byte*>(&header)[Thread()];
@@ -256,14 +256,14 @@ template <int kSize>
 Report Measure(const Queue& queue, const Work& work, const EncodeProblem& problem) {
   Report* const report = work.scratch.report;
   queue.Fill(report, 0, sizeof(Report));
-  if (problem.options.count_pdf) {
+  if (problem.GivenPdf() == nullptr) {
     const auto octets = static_cast<uint32_t>(problem.geometry.groups * kGroupOctets);
     const int64_t blocks =
         std::min<int64_t>(DivCeil(octets, kBatchTiles * kTileThreads),
                           kCountBlocksPerMultiprocessor * queue.Multiprocessors());
     queue.Launch(CountSymbols<kSize>, {blocks, kTileThreads}, problem.input, octets, +report->pdf);
   }
-  const int32_t* const pdf = problem.options.count_pdf ? report->pdf : problem.buffers.pdf.data();
+  const int32_t* const pdf = problem.GivenPdf() == nullptr ? report->pdf : problem.GivenPdf();
   queue.Launch(RankSymbols, {1, kSymbols}, pdf, work.scratch);
   queue.Launch(MeasureWidths<kSize>, {work.Blocks(), kTileThreads}, work, problem.input);
   IndexTiles(queue, work);
@@ -282,15 +282,17 @@ void Write(const Queue& queue, const Work& work, const EncodeProblem& problem, c
   if (const int64_t blocks = SpillBlocksPerCore(layout) * layout.geometry.cores; blocks != 0) {
     queue.Launch(SplitSpill<kSize>, {blocks, kTileThreads}, layout, problem.input, to);
   }
-  int32_t* const pdf = problem.options.count_pdf ? problem.buffers.pdf.data() : nullptr;
+  int32_t* const pdf = problem.WritesPdf() ? problem.buffers.pdf.data() : nullptr;
   queue.Launch(WriteHeader, {1, kHeaderBytes}, HeaderOf(layout), to.fixed, work.scratch.report,
                pdf);
 }
 
 }  // namespace
 
-void ClearPdf(std::span<int32_t> pdf, const Context& context) {
-  Queue(kEncodeCall, context).Fill(pdf.data(), 0, pdf.size_bytes());
+void SetPdf(std::span<int32_t> pdf, const int32_t* from, const Context& context) {
+  const Queue queue(kEncodeCall, context);
+  if (from == nullptr) return queue.Fill(pdf.data(), 0, pdf.size_bytes());
+  queue.Copy(pdf.data(), from, pdf.size_bytes());
 }
 
 void Encode(const EncodeProblem& problem, const Place& place, const Context& context) {

@@ -6,7 +6,7 @@ namespace tegula::hans::cuda {
 
 using tegula::cuda::FailNotBuilt;
 
-void ClearPdf(std::span<int32_t>, const Context&) { FailNotBuilt(kEncodeCall); }
+void SetPdf(std::span<int32_t>, const int32_t*, const Context&) { FailNotBuilt(kEncodeCall); }
 void Encode(const EncodeProblem&, const Place&, const Context&) { FailNotBuilt(kEncodeCall); }
 void Decode(const DecodeProblem&, const Context&) { FailNotBuilt(kDecodeCall); }
 
