@@ -1,4 +1,5 @@
 target_sources(tegula PRIVATE
+  cpu/feed.cc
   cpu/gather.cc
   cpu/reader.cc
   cpu/shuffle.cc

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "moves/checks.h"
 
@@ -207,6 +208,17 @@ TEST(Masks, HoldAcrossManyPiecesAndThreads) {
     CheckWhere(mask, input, region, {1, 2});
     CheckUnpack(mask, shape[1]);
     CheckCounts(mask, shape[1]);
+  }
+}
+
+TEST(Masks, ReadTransposedInputsOfManyRows) {
+  Random random(7);
+  for (const DType dtype : kOneOfEachWidth) {
+    HostTensor input = RandomBytes(dtype, {2, 1201, 150}, random);
+    std::swap(input.shape[1], input.shape[2]);
+    std::swap(input.strides[1], input.strides[2]);
+    CheckCompare(input, kLess, Number{1});
+    CheckWhere(RandomBytes(DType::kU8, MaskShape(input.shape), random), input, Number{1});
   }
 }
 

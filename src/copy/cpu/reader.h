@@ -17,6 +17,8 @@ class Reader {
   // place, `destination` lets the stores be aligned.
   explicit Reader(const Source& source, const std::byte* destination = nullptr);
 
+  const Source& source() const { return source_; }
+
   // Writes elements [first, first + count).
   void Copy(int64_t first, int64_t count, std::byte* to, Stores stores = Stores::kCached) const;
 

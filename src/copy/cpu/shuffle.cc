@@ -15,7 +15,6 @@ namespace tegula::cpu::HWY_NAMESPACE {
 namespace {
 
 constexpr int64_t kWindow = ShuffleWindow(kVectorBytes);
-constexpr int64_t kPrefetchBytes = 4096;
 constexpr int64_t kMinRepeats = 4;
 constexpr int64_t kMinAppendedBytes = 1024;  // Shorter runs go to the sink several at a time.
 
@@ -72,8 +71,9 @@ HWY_INLINE void RunSteps(const ShuffleProgram& program, const std::byte* data, R
 // window at least.
 HWY_INLINE void ShuffleTile(const ShuffleProgram& program, const std::byte* data, Reach bounds,
                             int64_t tile, int64_t bytes, std::byte* to) {
-  for (int64_t i = 0; i < program.prefetched_bytes; i += kCacheLine)
-    PrefetchAt(data, tile + kPrefetchBytes + i);
+  for (int64_t i = program.prefetched.begin; i < program.prefetched.end; i += kCacheLine) {
+    PrefetchAt(data, tile + i);
+  }
   if (tile + program.windows.begin >= bounds.begin && tile + program.windows.end <= bounds.end) {
     return RunSteps<false>(program, data, bounds, tile, bytes, to);
   }
@@ -154,6 +154,7 @@ void CopyRuns(const Source& source, int64_t first, int64_t count, std::byte* to,
   const int rank = source.axes.rank() - (source.Run() > 1 ? 1 : 0);
   const Axis rows = rank > 0 ? source.axes[rank - 1] : Axis();
   const int64_t most_rows = run_bytes < kMinAppendedBytes ? Sink::kMaxPiece / 2 / run_bytes : 0;
+  const bool apart = run_bytes >= kCacheLine && rows.in_stride != 0 && rows.extent > 2 * most_rows;
   Sink::Stage stage;
   Sink sink(to, count, stores, stage);
   Odometer outer(source.axes, std::max(rank - 1, 0), first / run_bytes / rows.extent);
@@ -163,6 +164,12 @@ void CopyRuns(const Source& source, int64_t first, int64_t count, std::byte* to,
     int64_t taken = std::min(most_rows, rows.extent - row);
     int64_t bytes = taken * run_bytes;
     if (skipped == 0 && taken > 0 && bytes <= count) {
+      // Rows that lie apart are beyond the hardware's prefetcher.
+      for (int64_t r = 0; apart && r < taken; ++r) {
+        const int64_t ahead = (r + 2 * most_rows) * rows.in_stride;
+        for (int64_t i = 0; i < run_bytes + kCacheLine - 1; i += kCacheLine)
+          PrefetchAt(from, ahead + i);
+      }
       CopyRows(from, rows.in_stride, taken, run_bytes, sink.Open(bytes), run_bytes);
       sink.Close(bytes);
     } else {

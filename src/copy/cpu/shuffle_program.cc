@@ -1,6 +1,7 @@
 #include "copy/cpu/shuffle_program.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <numeric>
 
 namespace tegula::cpu {
@@ -10,6 +11,8 @@ namespace {
 constexpr int64_t kOutputPerTileByte = 1024;
 constexpr int64_t kMinTileBytes = 256;
 constexpr int64_t kFullTileBytes = 2048;
+
+constexpr int64_t kPrefetchBytes = 4096;
 
 // Appends `extent` - 1 copies of the first `count` offsets, each `stride` further on.
 int64_t Repeat(int64_t* offsets, int64_t count, int64_t extent, int64_t stride) {
@@ -48,7 +51,10 @@ ShuffleProgram::ShuffleProgram(const Source& source, int64_t vector_bytes, int64
       std::min(axis.extent, BlocksPerTile(block_bytes, wanted_bytes, vector_bytes));
   tile_bytes = Repeat(offsets, block_bytes, blocks, axis.in_stride);
   tile_stride = blocks * axis.in_stride;
-  if (tile_stride > 0 && tile_stride <= 2 * tile_bytes) prefetched_bytes = tile_stride;
+  if (const int64_t step = std::abs(tile_stride); step <= 2 * tile_bytes) {
+    prefetched.begin = tile_stride > 0 ? kPrefetchBytes : -kPrefetchBytes - step;
+    prefetched.end = prefetched.begin + step;
+  }
   segment_bytes = axis.extent * block_bytes;
 
   // If every tile starts equally far from a boundary, a short first step aligns the others.

@@ -38,7 +38,7 @@ struct ShuffleProgram {
   int64_t segment_bytes = 0;
   int64_t tile_bytes = 0;
   int64_t tile_stride = 0;
-  int64_t prefetched_bytes = 0;  // For each tile, if the tiles read the source in order.
+  Reach prefetched;  // From each tile, if the tiles read the source in order.
 
   std::vector<Step> steps;
   std::vector<Indices> indices;  // For each vector of each step.

@@ -27,10 +27,15 @@ HWY_INLINE uint64_t LoadWord(const std::byte* from) {
 HWY_INLINE void StoreWord(uint64_t word, std::byte* to) { std::memcpy(to, &word, sizeof word); }
 
 // Copies `bytes`, rounded up to vectors, starting from bit `shift` (0 to 8) of `from`.
+template <class D = Words>
 HWY_INLINE void CopyShifted(const std::byte* from, int shift, int64_t bytes, std::byte* to) {
-  for (int64_t i = 0; i < bytes; i += kVectorBytes) {
-    const auto low = hn::ShiftRightSame(LoadAt(Words(), from + i), shift);
-    StoreAt(hn::Or(low, hn::ShiftLeftSame(LoadAt(Words(), from + i + 1), 8 - shift)), to + i);
+  constexpr int64_t kBytes = hn::MaxLanes(D()) * sizeof(uint64_t);
+  if constexpr (kBytes > 16) {  // A wide store would mostly straddle two cache lines.
+    if (bytes <= kBytes / 2) return CopyShifted<hn::Half<D>>(from, shift, bytes, to);
+  }
+  for (int64_t i = 0; i < bytes; i += kBytes) {
+    const auto low = hn::ShiftRightSame(LoadAt(D(), from + i), shift);
+    StoreAt(hn::Or(low, hn::ShiftLeftSame(LoadAt(D(), from + i + 1), 8 - shift)), to + i);
   }
 }
 

@@ -4,16 +4,17 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
+#include <functional>
 #include <optional>
 
-#include "copy/cpu/reader.h"
+#include "copy/cpu/feed.h"
 #include "mask/cpu/kernels.h"
 #include "mask/cpu/pieces.h"
 
 namespace tegula::cpu {
 namespace {
 
-constexpr int64_t kStageBytes = 8192;
+constexpr int64_t kStageBytes = Feed::kMaxBytes;
 constexpr int64_t kLongRowBytes = 2048;  // Worth a piece of its own, to save staging it.
 
 struct Stage {
@@ -40,7 +41,9 @@ class Cutter {
  private:
   MaskGrid grid_;
   int64_t max_rows_;
-  int64_t max_bytes_ = kStageBytes / 2;
+
+  // Memory idles while ragged rows are cut or joined, so that is done in shorter spells.
+  int64_t max_bytes_ = grid_.HasSpareBits() ? kStageBytes / 8 : kStageBytes / 2;
 };
 
 // Has `produce` write elements [first, first + count) of `target`: in place, or through `stage`.
@@ -52,23 +55,29 @@ void WriteTo(const Target& target, int64_t first, int64_t count, Stage& stage,
   Scatter(stage.bytes, target, first, count);
 }
 
-// Fills the mask from `test`, which writes the flat bits of a piece.
-template <class Test>
-void FillMask(const Target& mask, const Pieces& pieces, int threads, const Test& test) {
-  ForEachRange(pieces.count(), threads, [&](int64_t begin, int64_t end) {
+// Fills the mask from `test`, which takes each input's elements of a piece and writes flat bits.
+template <class Test, class... Readers>
+void FillMask(const CompareProblem& problem, int threads, const Test& test,
+              const Readers&... inputs) {
+  Cutter cutter(problem.grid);
+  (cutter.Add(inputs.source()), ...);
+  const Pieces pieces = cutter.Cut();
+  const auto fill = [&](int64_t begin, int64_t end, auto&&... feeds) {
     Stage bits;
     Stage rows;
     pieces.ForEach(begin, end, [&](const Piece& piece) {
-      if (piece.IsFlat()) {
-        WriteTo(mask, piece.first_byte, piece.bytes(), bits,
-                [&](std::byte* to) { test(piece, to); });
-      } else {
-        test(piece, bits.bytes);
-        SplitRows(bits.bytes, piece.grid, rows.bytes);
-        Scatter(rows.bytes, mask, piece.first_byte, piece.bytes());
-      }
+      const auto test_into = [&](std::byte* to) {
+        test(feeds.Read(piece.first, piece.count())..., piece.count(), to);
+      };
+      if (piece.IsFlat())
+        return WriteTo(problem.mask, piece.first_byte, piece.bytes(), bits, test_into);
+      test_into(bits.bytes);
+      SplitRows(bits.bytes, piece.grid, rows.bytes);
+      Scatter(rows.bytes, problem.mask, piece.first_byte, piece.bytes());
     });
-  });
+  };
+  ForEachRange(pieces.count(), threads,
+               [&](int64_t begin, int64_t end) { fill(begin, end, Feed(inputs)...); });
 }
 
 Threshold ThresholdOf(const CompareProblem& problem) {
@@ -78,31 +87,41 @@ Threshold ThresholdOf(const CompareProblem& problem) {
   return ThresholdOfElement(problem.order, bits);
 }
 
-// Gives one side of a selection, piece by piece.
-class SideReader {
- public:
-  SideReader(const Choice& choice, int64_t element_size, Cutter& cutter) {
-    const void* element = &choice.bits;
+// One side of a selection: a tensor that varies, or else a block of equal elements.
+struct SideSource {
+  SideSource(const Choice& choice, int64_t element_size, Cutter& cutter) {
     if (choice.tensor && choice.tensor->DistinctBytes() > element_size) {
       cutter.Add(*choice.tensor);
-      reader_.emplace(*choice.tensor);
+      reader.emplace(*choice.tensor);
       return;
     }
-    if (choice.tensor) element = choice.tensor->data;
+    const void* const element =
+        choice.tensor ? static_cast<const void*>(choice.tensor->data) : &choice.bits;
     WithWidth(element_size, [&](auto zero) {
-      for (int64_t i = 0; i < kBlock; ++i)
-        std::memcpy(constant_ + i * sizeof zero, element, sizeof zero);
+      for (int64_t i = 0; i < kBlock; ++i) {
+        std::memcpy(constant + i * sizeof zero, element, sizeof zero);
+      }
     });
   }
 
-  Side Read(const Piece& piece, Stage& stage) const {
-    if (!reader_) return {constant_, false};
-    return {reader_->Read(piece.first, piece.count(), stage.bytes), true};
+  std::optional<Reader> reader;
+  alignas(kCacheLine) std::byte constant[kBlock * sizeof(uint64_t)];
+};
+
+// One thread's pieces of a side.
+class SideFeed {
+ public:
+  explicit SideFeed(const SideSource& source) : constant_(source.constant) {
+    if (source.reader) feed_.emplace(*source.reader);
+  }
+
+  Side Read(const Piece& piece) {
+    return feed_ ? Side{feed_->Read(piece.first, piece.count()), true} : Side{constant_, false};
   }
 
  private:
-  std::optional<Reader> reader_;
-  alignas(kCacheLine) std::byte constant_[kBlock * sizeof(uint64_t)];
+  const std::byte* constant_;
+  std::optional<Feed> feed_;
 };
 
 const std::byte* ReadFlatBits(const Reader& mask, const Piece& piece, Stage& rows, Stage& bits) {
@@ -121,8 +140,9 @@ class ColumnBits {
     std::memset(stage_.bytes, 0xFF, used + kBitSlack);
     // In rows longer than a piece, the one marked byte lies past the reach of all but the last.
     last_ = grid.RowBytes() > kStageBytes ? kStageBytes : period_ - 1;
-    for (int64_t i = last_; i <= used; i += period_)
+    for (int64_t i = last_; i <= used; i += period_) {
       stage_.bytes[i] = std::byte{grid.LastByteBits()};
+    }
   }
 
   const std::byte* Of(const Piece& piece) const {
@@ -141,27 +161,12 @@ class ColumnBits {
 
 void RunMask(const CompareProblem& problem, const MovePlan& plan) {
   const int64_t size = problem.input.element_size;
-  const Reader input(problem.input);
-  Cutter cutter(problem.grid);
-  cutter.Add(problem.input);
-  if (problem.form != CompareProblem::kTensor) {
-    const RangeTest test = RangeTestFor(problem.order, problem.mode, ThresholdOf(problem));
-    return FillMask(problem.mask, cutter.Cut(), plan.threads,
-                    [&](const Piece& piece, std::byte* bits) {
-                      Stage stage;
-                      TestRange(size, test, input.Read(piece.first, piece.count(), stage.bytes),
-                                piece.count(), bits);
-                    });
+  if (problem.form == CompareProblem::kTensor) {
+    const auto test = std::bind_front(TestPairs, size, problem.order, PairTest::Of(problem.mode));
+    return FillMask(problem, plan.threads, test, Reader(problem.input), Reader(problem.other));
   }
-  const PairTest test = PairTest::Of(problem.mode);
-  const Reader other(problem.other);
-  cutter.Add(problem.other);
-  FillMask(problem.mask, cutter.Cut(), plan.threads, [&](const Piece& piece, std::byte* bits) {
-    Stage left;
-    Stage right;
-    TestPairs(size, problem.order, test, input.Read(piece.first, piece.count(), left.bytes),
-              other.Read(piece.first, piece.count(), right.bytes), piece.count(), bits);
-  });
+  const RangeTest range = RangeTestFor(problem.order, problem.mode, ThresholdOf(problem));
+  FillMask(problem, plan.threads, std::bind_front(TestRange, size, range), Reader(problem.input));
 }
 
 void RunMask(const WhereProblem& problem, const MovePlan& plan) {
@@ -169,19 +174,20 @@ void RunMask(const WhereProblem& problem, const MovePlan& plan) {
   Cutter cutter(problem.grid);
   cutter.Add(problem.output);
   const Reader mask(problem.mask);
-  const SideReader if_set(problem.if_set, size, cutter);
-  const SideReader if_clear(problem.if_clear, size, cutter);
+  const SideSource if_set(problem.if_set, size, cutter);
+  const SideSource if_clear(problem.if_clear, size, cutter);
   const Pieces pieces = cutter.Cut();
   const Stores stores = StoresOf(plan);
   ForEachRange(pieces.count(), plan.threads, [&](int64_t begin, int64_t end) {
-    struct {
-      Stage rows, bits, set, clear, output;
-    } stages;
+    Stage rows;
+    Stage bits;
+    Stage output;
+    SideFeed set(if_set);
+    SideFeed clear(if_clear);
     pieces.ForEach(begin, end, [&](const Piece& piece) {
-      WriteTo(problem.output, piece.first, piece.count(), stages.output, [&](std::byte* to) {
-        Blend(size, ReadFlatBits(mask, piece, stages.rows, stages.bits),
-              if_set.Read(piece, stages.set), if_clear.Read(piece, stages.clear), piece.count(), to,
-              to == stages.output.bytes ? Stores::kCached : stores);
+      WriteTo(problem.output, piece.first, piece.count(), output, [&](std::byte* to) {
+        Blend(size, ReadFlatBits(mask, piece, rows, bits), set.Read(piece), clear.Read(piece),
+              piece.count(), to, to == output.bytes ? Stores::kCached : stores);
       });
     });
     if (stores == Stores::kStreamed) hwy::FlushStream();
