@@ -4,7 +4,6 @@
 #include <hwy/highway.h>
 
 #include "copy/cpu/copy.h"
-#include "core/dtype.h"
 #include "runtime/simd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -17,7 +16,8 @@ constexpr int64_t kMaxPrefetchedRowBytes = 512;
 
 constexpr int64_t kFlatRowBytes = 32;
 
-// Source and destination of a transposition, as copy.h describes them.
+// Source and destination of a transposition, as copy.h describes them. Each loop works on a copy of
+// its own, which stays in registers: stores of bytes could alias any other.
 struct Matrix {
   const std::byte* from;
   int64_t from_stride;
@@ -30,7 +30,7 @@ struct Matrix {
 
 // Moves the elements from `first_row` and `first_column` on, one at a time.
 template <int64_t kSize>
-void TransposeRest(Matrix m, int64_t first_row, int64_t first_column) {
+HWY_INLINE void TransposeRest(const Matrix& m, int64_t first_row, int64_t first_column) {
   if (first_row == m.rows) return;
   for (int64_t c = first_column; c < m.columns; ++c) {
     for (int64_t r = first_row; r < m.rows; ++r) {
@@ -65,13 +65,14 @@ int64_t RowsSafeToLoad(int64_t rows, int64_t row_bytes, int64_t stride) {
 
 // Uses the widest vector, up to `d`, that the rows fill.
 template <class D>
-void TransposeTiles(D d, Matrix m) {
+HWY_NOINLINE void TransposeTiles(D d, const Matrix& given) {
+  const Matrix m = given;
   constexpr int64_t kSize = sizeof(hn::TFromD<D>);
   constexpr int64_t kRows = hn::MaxLanes(D());
   const int64_t row_bytes = m.columns * kSize;
   const int64_t tiled_rows = RowsSafeToLoad(m.rows, row_bytes, m.from_stride);
   if (tiled_rows < kRows) {
-    if constexpr (kRows * kSize > 16) return TransposeTiles(hn::Half<D>(), m);
+    if constexpr (kRows * kSize > 16) return TransposeTiles(hn::Half<D>(), given);
     return TransposeRest<kSize>(m, 0, 0);
   }
   const int64_t width = std::min(m.columns, 16 / kSize);
@@ -110,7 +111,8 @@ HWY_INLINE void StoreBlockPairs(V v, std::byte* to, int64_t pitch) {
 // For a source of just two tiles' height, and a vector wide or more. It is read a whole vector at a
 // time: rows that lie a power of two apart would not stay in the cache to be read again.
 template <class T>
-void TransposeFlat(Matrix m) {
+HWY_NOINLINE void TransposeFlat(const Matrix& given) {
+  const Matrix m = given;
   constexpr int64_t kSide = 16 / sizeof(T);
   for (int64_t next_column = 0; next_column < m.columns; next_column += kLanes<T>) {
     const int64_t c = std::min(next_column, m.columns - kLanes<T>);
@@ -152,16 +154,16 @@ HWY_INLINE void RiffleVectors(const std::byte* from, int64_t from_pitch, std::by
 // Each riffle rotates the bits of an element's index by one, and a transposition is such a
 // rotation.
 template <class T, size_t kCount = 2>
-void TransposeElements(Matrix m) {
+HWY_INLINE void TransposeElements(const Matrix& m) {
   constexpr int64_t kSize = sizeof(T);
   constexpr size_t kSide = 16 / kSize;
   constexpr int64_t kRowBytes = kCount * kSize;
   if constexpr (kCount >= kSide) {
     if constexpr (kVectorBytes >= kFlatRowBytes) {
       if (m.rows == 2 * kSide && m.to_stride == kFlatRowBytes && m.columns >= kLanes<T>)
-        return TransposeFlat<T>(m);
+        return TransposeFlat<T>(Matrix(m));
     }
-    TransposeTiles(Tag<T>(), m);
+    TransposeTiles(Tag<T>(), Matrix(m));
   } else if (m.rows == kCount && m.to_stride == kRowBytes) {
     const int64_t whole = m.columns / kSide * kSide;
     for (int64_t c = 0; c < whole; c += kSide) {
@@ -183,7 +185,7 @@ void TransposeElements(Matrix m) {
 
 // Elements of 16 bytes or more need no shuffle.
 template <int64_t kSize = 16>
-void TransposeWide(int64_t element_size, Matrix m) {
+HWY_INLINE void TransposeWide(int64_t element_size, const Matrix& m) {
   if constexpr (kSize < kMaxTransposedSize) {
     if (element_size > kSize) return TransposeWide<2 * kSize>(element_size, m);
   }
@@ -206,7 +208,10 @@ void Transpose(int64_t element_size, const std::byte* from, int64_t from_stride,
   const Matrix matrix{
       from, from_stride, rows, columns, to, to_stride, prefetch == Prefetch::kNextRows};
   if (element_size >= 16) return TransposeWide(element_size, matrix);
-  WithWidth(element_size, [&]<class T>(T) { TransposeElements<T>(matrix); });
+  if (element_size == 1) return TransposeElements<int8_t>(matrix);
+  if (element_size == 2) return TransposeElements<int16_t>(matrix);
+  if (element_size == 4) return TransposeElements<int32_t>(matrix);
+  TransposeElements<int64_t>(matrix);
 }
 
 }  // namespace tegula::cpu::HWY_NAMESPACE

@@ -13,7 +13,7 @@ HWY_BEFORE_NAMESPACE();
 namespace tegula::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr int64_t kPrefetchBytes = 4096;
+constexpr int64_t kPrefetchBytes = 8192;  // Shared among the inputs.
 
 // The bits of `test`, which takes a vector from each input, over one block.
 template <class T, class Test, class... Inputs>
@@ -23,7 +23,7 @@ HWY_INLINE uint64_t TestBlock(const Test& test, Inputs... inputs) {
 #pragma GCC unroll 8
   for (int64_t i = 0; i < kBlock; i += kLanes<T>) {
     const int64_t at = i * sizeof(T);
-    if (at % kCacheLine == 0) (PrefetchAt(inputs, at + kPrefetchBytes), ...);
+    if (at % kCacheLine == 0) (PrefetchAt(inputs, at + kPrefetchBytes / sizeof...(Inputs)), ...);
     word |= MaskBits(d, test(LoadAt(d, inputs + at)...)) << i;
   }
   return word;
