@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 from functools import partial
 from typing import Any
 
@@ -12,11 +13,13 @@ from timing import Call, best_times, describe_machine, print_header, print_row
 
 import tegula
 
+MEMCHR = ctypes.CDLL(None).memchr  # For a byte that is absent, the fastest plain read at hand.
+
 
 def time_case(memory: Any, case: Case, peers: dict[str, Call]) -> dict[str, float]:
     span, half = memory[: case.traffic], case.traffic // 128 * 64
     limits: dict[str, Call] = {
-        "read": span.max,  # NumPy's maximum of bytes runs at the speed of memory.
+        "read": partial(MEMCHR, ctypes.c_void_p(span.ctypes.data), 2, ctypes.c_size_t(len(span))),
         "copy": partial(np.copyto, memory[:half], memory[half : 2 * half]),  # memcpy
         "fill": partial(span.fill, 1),  # memset
     }
