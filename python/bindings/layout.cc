@@ -12,7 +12,7 @@ using namespace nb::literals;
 
 void BindTiles(nb::module_& module) {
   using Extent = std::optional<int64_t>;
-  nb::class_<Tile>(module, "Tile");
+  const nb::class_<Tile> tile_class(module, "Tile");
   module.def(
       "make_tile",
       [](std::string_view kind, DType dtype, int64_t n_actual, Extent n_ceil, int64_t n_val,

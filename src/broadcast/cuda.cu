@@ -3,7 +3,7 @@
 // A thread writes one aligned chunk, then moves on by a whole number of steps of one axis: a hop.
 // Its elements then keep their places relative to each other, so it finds them once, and however
 // short the inner axes are, a chunk costs only its loads. A segment is one walk of the hopped axis.
-#include <numeric>
+#include <algorithm>
 
 #include "broadcast/backends.h"
 #include "copy/cuda/nest.cuh"
@@ -98,34 +98,35 @@ __device__ void WriteHops(const BroadcastArgs& args, int64_t thread) {
   if (start >= args.segment_length) return;
   const Pattern<kSize> pattern(args, segment, start);
   const std::byte* base = args.source.data;
-  const auto hop = [&] {
-    start += args.hop_length;
-    base += args.hop_stride;
-  };
+  const int64_t hop = args.hop_length;
   const auto store = [&](const Words<>& words) {
     words.Write<kChunkBytes>(0, to + start * kSize);
-    hop();
+    base += args.hop_stride;
   };
   if (start < 0) {
     pattern.CopyPart(base, start, args.segment_length, to);
-    hop();
+    start += hop;
+    base += args.hop_stride;
   }
   const int64_t last = args.segment_length - kWords;
   if (args.hop_stride == 0 && start <= last) {
     const Words<> words = pattern.Gather(base);
-    while (start <= last) store(words);
+    for (; start <= last; start += hop) store(words);
   } else if (pattern.adjacent()) {
-    while (start <= last) store(pattern.LoadAdjacent(base, args.source.bounds));
+    for (; start <= last; start += hop) store(pattern.LoadAdjacent(base, args.source.bounds));
   }
-  while (start + (kUnroll - 1) * args.hop_length <= last) {
+  while (start + (kUnroll - 1) * hop <= last) {
     Words<> batch[kUnroll];
 #pragma unroll
     for (int i = 0; i < kUnroll; ++i) batch[i] = pattern.Gather(base + i * args.hop_stride);
 #pragma unroll
-    for (const Words<>& words : batch) store(words);
+    for (const Words<>& words : batch) {
+      store(words);
+      start += hop;
+    }
   }
 #pragma unroll 1
-  while (start <= last) store(pattern.Gather(base));
+  for (; start <= last; start += hop) store(pattern.Gather(base));
   if (start < args.segment_length) pattern.CopyPart(base, start, args.segment_length, to);
 }
 
@@ -160,16 +161,14 @@ SourceNest NestOfWords(const Source& source, int64_t word_size) {
 
 // Hops along the outermost axis that is long enough for `wanted_hops`, or else the nearest to it.
 void ChooseHop(int64_t length, int64_t word_size, int64_t wanted_hops, BroadcastArgs& args) {
-  const int64_t chunk_words = kChunkBytes / word_size;
   int64_t most_hops = 0;
   int64_t segment = length;
   for (int i = args.source.rank - 1; i >= 0; --i) {
     const int64_t extent = args.source.extents[i].value();
     const int64_t block = segment / extent;
     // Hops that are whole cache lines keep warps from sharing sectors, where the axis allows it.
-    const int64_t line_words = kLineBytes / word_size;
-    int64_t period = line_words / std::gcd(line_words, block);
-    if (period * wanted_hops > extent) period = chunk_words / std::gcd(chunk_words, block);
+    int64_t period = StepsToAlign(block * word_size, kLineBytes);
+    if (period * wanted_hops > extent) period = StepsToAlign(block * word_size, kChunkBytes);
     const int64_t steps = RoundUp(
         std::max(DivCeil(extent, wanted_hops), DivCeil(kMinHopBytes, block * word_size)), period);
     if (const int64_t hops = DivCeil(extent, steps); 2 * hops > 3 * most_hops) {

@@ -10,6 +10,13 @@
 
 namespace tegula {
 
+// The fewest steps of `step` that make a multiple of `alignment`, a power of two.
+constexpr int64_t StepsToAlign(int64_t step, int64_t alignment) {
+  int64_t steps = 1;
+  while ((steps * step & (alignment - 1)) != 0) steps *= 2;
+  return steps;
+}
+
 // Offsets in bytes from the element at index zero.
 struct Reach {
   int64_t begin = 0;

@@ -232,17 +232,17 @@ TEST(Masks, TreatRankZeroAsOneColumnAndWriteNothingForNoRows) {
 
 TEST(Where, RoundsAScalarToTheNearestFloatWithTiesToEven) {
   const struct {
-    DType dtype;
     Scalar scalar;
+    DType dtype;
     uint64_t bits;
   } cases[] = {
-      {DType::kF32, 0.1, 0x3DCC'CCCD},   {DType::kF16, 2049, 0x6800},
-      {DType::kF16, 2051, 0x6802},       {DType::kF16, 65'519, 0x7BFF},
-      {DType::kF16, 0x1p-25, 0},         {DType::kF16, 0x1.8p-24, 2},
-      {DType::kBF16, -0.0, 0x8000},      {DType::kBF16, -kInf, 0xFF80},
-      {DType::kF32, kNan, 0x7FC0'0000},  {DType::kF8E4M3, 464, 0x7E},
-      {DType::kF8E4M3, kNan, 0x7F},      {DType::kI8, -128, 0x80},
-      {DType::kU64, 0x1p64L - 1, ~0ULL}, {DType::kF64, 0x1p-1074L, 1},
+      {0.1, DType::kF32, 0x3DCC'CCCD},   {2049, DType::kF16, 0x6800},
+      {2051, DType::kF16, 0x6802},       {65'519, DType::kF16, 0x7BFF},
+      {0x1p-25, DType::kF16, 0},         {0x1.8p-24, DType::kF16, 2},
+      {-0.0, DType::kBF16, 0x8000},      {-kInf, DType::kBF16, 0xFF80},
+      {kNan, DType::kF32, 0x7FC0'0000},  {464, DType::kF8E4M3, 0x7E},
+      {kNan, DType::kF8E4M3, 0x7F},      {-128, DType::kI8, 0x80},
+      {0x1p64L - 1, DType::kU64, ~0ULL}, {0x1p-1074L, DType::kF64, 1},
   };
   const Uploaded mask(MaskOf({1}, {0}));
   for (const auto& example : cases) {

@@ -23,8 +23,8 @@ class Feed {
  private:
   const std::byte* ReadAhead(int64_t first, int64_t count);
 
-  const Reader& reader_;
   alignas(kCacheLine) std::byte stage_[kMaxBytes];
+  const Reader& reader_;
 
   // A cache line of a transposed source serves many rows, so those are gathered together.
   int64_t rows_ahead_ = 0;

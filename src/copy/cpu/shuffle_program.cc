@@ -26,7 +26,7 @@ int64_t Repeat(int64_t* offsets, int64_t count, int64_t extent, int64_t stride) 
 // How many blocks make a tile. Where it can, that is a whole number of vectors.
 int64_t BlocksPerTile(int64_t block_bytes, int64_t wanted_bytes, int64_t vector_bytes) {
   const int64_t blocks = wanted_bytes / block_bytes;
-  const int64_t period = vector_bytes / std::gcd(vector_bytes, block_bytes);
+  const int64_t period = StepsToAlign(block_bytes, vector_bytes);
   if (period <= blocks) return blocks / period * period;
   return period * block_bytes <= 2 * wanted_bytes ? period : blocks;
 }

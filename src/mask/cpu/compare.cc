@@ -4,8 +4,6 @@
 #include <hwy/foreach_target.h>  // Must precede highway.h.
 #include <hwy/highway.h>
 
-#include <limits>
-
 #include "mask/cpu/kernels.h"
 #include "runtime/simd-inl.h"
 
@@ -54,7 +52,7 @@ HWY_INLINE void TestAll(const Test& test, bool invert, int64_t count, std::byte*
 template <class T>
 void TestRangeOf(const RangeTest& test, const std::byte* input, int64_t count, std::byte* bits) {
   // Toggling the top bit of both sides makes the unsigned comparison a signed one.
-  constexpr auto kTop = static_cast<uint64_t>(std::numeric_limits<T>::min());
+  constexpr auto kTop = uint64_t{1} << (8 * sizeof(T) - 1);
   const Tag<T> d;
   const auto fold = hn::Set(d, static_cast<T>(test.fold));
   const auto low = hn::Set(d, static_cast<T>(test.low ^ kTop));
