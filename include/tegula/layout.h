@@ -79,7 +79,8 @@ Dims TileShape(TileCopy copy, const Tile& tile, DType dtype);
 ///              for s < d_ceil / C0, r < n_ceil and j < C0, the source's padding included
 ///
 /// To pack an NZ tile with no rows of padding, pass n_ceil = n_actual. A tile that reaches past the
-/// end of `source` is refused.
+/// end of `source` is refused, as is one that crosses the edge of a row or strip which the shape of
+/// `source` shows.
 void CopyTile(TileCopy copy, const ConstTensorView& source, const Tile& tile,
               const TensorView& output, const Context& context = {});
 

@@ -32,20 +32,28 @@ CompareMode ParseCompareMode(std::string_view symbol);
 /// A number on the host. It holds every int64, uint64 and double exactly.
 using Scalar = long double;
 
+/// A host scalar as the bits of an element, which keeps the payload of a NaN. Higher bits are
+/// ignored.
+struct ElementBits {
+  uint64_t bits;
+};
+
 /// A second operand: a host scalar, or a tensor of the first one's dtype that broadcasts to its
 /// shape. A tensor of one element may have any rank, and is read on the device.
 class Operand {
  public:
   Operand(Scalar scalar) : value_(scalar) {}
+  Operand(ElementBits element) : value_(element) {}
   template <class Void>
   Operand(const BasicTensorView<Void>& tensor) : value_(ConstTensorView(tensor)) {}
 
-  /// One of these is null.
+  /// All but one of these are null.
   const Scalar* scalar() const { return std::get_if<Scalar>(&value_); }
+  const ElementBits* element() const { return std::get_if<ElementBits>(&value_); }
   const ConstTensorView* tensor() const { return std::get_if<ConstTensorView>(&value_); }
 
  private:
-  std::variant<Scalar, ConstTensorView> value_;
+  std::variant<Scalar, ElementBits, ConstTensorView> value_;
 };
 
 /// The shape of the mask of a tensor of `shape`.

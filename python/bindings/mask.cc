@@ -9,13 +9,15 @@ namespace tegula::python {
 namespace {
 
 // An int is tried as each integer type first, so it arrives exactly.
-using Second = std::variant<const View*, int64_t, uint64_t, double>;
+using Second = std::variant<const View*, const ElementBits*, int64_t, uint64_t, double>;
 
 Operand OperandOf(const Second& second) {
   return std::visit(
       []<class T>(const T& value) {
-        if constexpr (std::is_pointer_v<T>) {
+        if constexpr (std::is_same_v<T, const View*>) {
           return Operand(value->tensor);
+        } else if constexpr (std::is_pointer_v<T>) {
+          return Operand(*value);
         } else {
           return Operand(static_cast<Scalar>(value));
         }
@@ -38,6 +40,7 @@ void BindPlans(nb::module_& module) {
 
 void BindMask(nb::module_& module) {
   const nb::call_guard<nb::gil_scoped_release> without_gil;
+  nb::class_<ElementBits>(module, "ElementBits").def(nb::init<uint64_t>());
   BindPlans(module);
   module.def("mask_shape", [](const View& input) { return MaskShape(input.tensor.shape); });
   module.def("unpacked_shape",

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import sys
-from fractions import Fraction
 from typing import SupportsIndex
 
 from . import _core
 from ._arguments import integer
 from ._call import Call
-from ._core import AxisError, DType, View
+from ._core import AxisError, DType, ElementBits, View
 from ._frameworks import Array
-from ._scalars import equivalent_test, exact_value, is_scalar
+from ._scalars import equivalent_test, exact_value, fill_value, is_scalar
 
 _BOOL, _UINT8, _INT64 = DType.bool, DType.uint8, DType.int64
 
@@ -66,12 +64,14 @@ def where(mask: Array, a: Array, b: Array, *, out: Array | None = None) -> Array
         ValueError: A shape or the scalar does not fit, or `out` overlaps an input.
         TypeError: A dtype is not supported, or the two differ.
     """
+    if is_scalar(a) and not is_scalar(b):
+        raise TypeError("where: a is a scalar, but must be an array; swap a and b, and pass ~mask")
     call = Call("where", a)
     view = call.framework.view(a)
     call.refuse_gradient("a", a)
-    second: View | int | float
+    second: View | ElementBits | int | float
     if is_scalar(b):
-        second = _fill_value(b, view.dtype)
+        second = fill_value(b, view.dtype)
     else:
         second = call.operand("b", b)
         call.refuse_gradient("b", b)
@@ -79,15 +79,6 @@ def where(mask: Array, a: Array, b: Array, *, out: Array | None = None) -> Array
     output, output_view = call.output(out, view.shape, view.dtype)
     _core.where(mask_view, view, second, output_view, call.context)
     return call.result(output, out)
-
-
-def _fill_value(scalar: object, dtype: DType) -> int | float:
-    value = exact_value("where", scalar)
-    if not isinstance(value, Fraction):
-        return value
-    if "float" not in dtype.name or abs(value) > sys.float_info.max:
-        raise ValueError(f"where: {dtype.name} cannot hold the scalar b; pass one that it can")
-    return float(value)
 
 
 def pack_mask(bools: Array, *, out: Array | None = None) -> Array:

@@ -11,6 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from ._core import DType, ElementBits
+
 _SCALARS = (int, float, np.generic, Number)  # The abstract class is slow, so it comes last.
 _INTEGERS = range(-(2**63), 2**64)
 
@@ -39,6 +41,8 @@ def exact_value(call: str, value: Any) -> int | float | Fraction:
         ratio = Fraction(*value.as_integer_ratio())
     except (OverflowError, ValueError):  # An infinity or a NaN.
         return float(value)
+    if ratio == 0:
+        return float(value)  # Keeps the sign.
     if ratio.denominator == 1 and ratio.numerator in _INTEGERS:
         return ratio.numerator
     floor = _floor(ratio)
@@ -50,6 +54,22 @@ def equivalent_test(op: str, value: int | float | Fraction) -> tuple[str, int | 
     if not isinstance(value, Fraction):
         return op, value
     return (_TESTS_OF_FLOOR[op], _floor(value)) if op in _TESTS_OF_FLOOR else (op, math.nan)
+
+
+def fill_value(scalar: Any, dtype: DType) -> ElementBits | int | float:
+    """What the extension module turns into the element of `dtype` nearest to `scalar`."""
+    value = exact_value("where", scalar)
+    if value != value and isinstance(scalar, np.generic) and scalar.dtype.name == dtype.name:
+        return ElementBits(int.from_bytes(scalar.tobytes(), "little"))  # A NaN keeps its payload.
+    if not isinstance(value, Fraction):
+        return value
+    if "float" not in dtype.name or abs(value) > sys.float_info.max:
+        raise ValueError(f"where: {dtype.name} cannot hold the scalar b; pass one that it can")
+    nearest = float(value)
+    if dtype is DType.float64 or nearest / math.ulp(nearest) % 2 == 1:
+        return nearest
+    # An odd last bit stands for all that was cut off, so a second rounding gives what one would.
+    return math.nextafter(nearest, math.inf if value > nearest else -math.inf)
 
 
 def _floor(ratio: Fraction) -> int | float:

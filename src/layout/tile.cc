@@ -113,6 +113,26 @@ void Place(ConstTensorView& view, const ConstTensorView& source, int64_t offset)
   view.data = static_cast<const std::byte*>(source.data) + offset * size;
 }
 
+// Where the source's shape shows its rows or strips, the tile may not run on into the next one.
+void CheckEdge(TileCopy copy, const Tile& tile, const Dims& source, int64_t c0) {
+  const auto from_end = [&](int i) { return i <= source.size() ? source[source.size() - i] : -1; };
+  if (copy != TileCopy::kNzToNz) {
+    if (source.size() < 2 || from_end(1) != tile.d_val || tile.d_val == 0) return;
+    if (const int64_t col = tile.offset % tile.d_val; col + tile.d_actual > tile.d_val) {
+      Fail(kCall, "the tile starts in column ", col, " of ", tile.d_val, ", but d_actual is ",
+           tile.d_actual, "; pass a tile that lies inside the source");
+    }
+    return;
+  }
+  const bool shows_strips = from_end(2) == tile.n_val || (from_end(2) == kFractalRows &&
+                                                          from_end(3) * kFractalRows == tile.n_val);
+  if (from_end(1) != c0 || !shows_strips || tile.n_val == 0) return;
+  if (const int64_t row = tile.offset / c0 % tile.n_val; row + tile.n_ceil > tile.n_val) {
+    Fail(kCall, "the tile starts in row ", row, " of ", tile.n_val, ", but n_ceil is ", tile.n_ceil,
+         "; pass a tile that lies inside the source");
+  }
+}
+
 }  // namespace
 
 TileCopy ParseTileCopy(std::string_view name) {
@@ -145,6 +165,7 @@ void CopyTile(TileCopy copy, const ConstTensorView& source, const Tile& tile,
   const int64_t c0 = CheckTile(copy, tile, source.dtype);
   ConstTensorView view = TileView(copy, tile, source.dtype, c0);
   Place(view, source, tile.offset);
+  CheckEdge(copy, tile, source.shape, c0);
   CheckOutput(kCall, "the output", output, source.dtype);
   const Dims shape = TileShape(copy, tile, source.dtype);
   if (ElementCount(output.shape) != ElementCount(shape)) {

@@ -97,6 +97,8 @@ CompareProblem DescribeCompare(std::string_view call, const ConstTensorView& inp
     problem.other = OperandSource(call, *tensor, input);
     const bool one = problem.other.DistinctBytes() == problem.other.element_size;
     problem.form = one ? CompareProblem::kElement : CompareProblem::kTensor;
+  } else if (const ElementBits* const element = other.element()) {
+    problem.threshold = ThresholdOfElement(problem.order, element->bits & problem.order.ones);
   } else {
     problem.threshold = ThresholdOfScalar(input.dtype, *other.scalar());
   }
@@ -110,6 +112,8 @@ WhereProblem DescribeWhere(const ConstTensorView& if_set, const Operand& if_clea
       .call = kWhere, .grid = GridOf(if_set.shape), .if_set = {SourceOf(if_set, if_set.shape)}};
   if (const ConstTensorView* const tensor = if_clear.tensor()) {
     problem.if_clear.tensor = OperandSource(kWhere, *tensor, if_set);
+  } else if (const ElementBits* const element = if_clear.element()) {
+    problem.if_clear.bits = element->bits & TotalOrder::Of(if_set.dtype).ones;
   } else {
     problem.if_clear.bits = EncodeScalar(kWhere, if_set.dtype, *if_clear.scalar());
   }

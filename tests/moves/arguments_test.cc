@@ -131,6 +131,13 @@ TEST_F(MoveArguments, TileCopiesRefuseExtentsThatDisagreeOrLeaveTheSource) {
   refuse(TileCopy::kNzToNz, {0, 16, 32, 0, 16, 0, 3}, "offset is 3");
   refuse(TileCopy::kNdToNz, {16, 16, 0, 16, 16, 40, 185}, "the source has 800 elements");
   refuse(TileCopy::kNdToNz, {8, 8, 0, 16, 16, 40}, "pass shape (2, 8, 8)");
+  refuse(TileCopy::kNdToNz, {2, 16, 0, 9, 16, 40, 32}, "starts in column 32 of 40");
+  ExpectRefusal(
+      [&] {
+        CopyTile(TileCopy::kNzToNz, In(kF32, {5, 2, 16, 8}), {0, 16, 32, 0, 16, 0, 136},
+                 Out(kF32, {256}));
+      },
+      "starts in row 17 of 32");
   refuse(static_cast<TileCopy>(4), {}, "the kind is 4");
 }
 

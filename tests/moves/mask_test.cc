@@ -184,12 +184,13 @@ TEST(Where, MatchesTheReferenceOnRandomShapesAndStrides) {
   }
 }
 
-TEST(Masks, UnpackAndCountEveryRowLengthIgnoringSpareBits) {
+TEST(Masks, PackUnpackAndCountEveryRowLengthIgnoringSpareBits) {
   Random random(4);
   for (int64_t cols = 0; cols < 560 && !HasFailure(); cols += cols < 140 ? 1 : 7) {
     const HostTensor mask = RandomLayout(DType::kU8, {Draw(random, 1, 40), (cols + 7) / 8}, random);
     CheckUnpack(mask, cols, DrawPlacement(random, true));
     CheckCounts(mask, cols);
+    CheckCompare(RandomBytes(DType::kU8, {mask.shape[0], cols}, random), kLess, Number{128});
   }
 }
 
@@ -220,6 +221,19 @@ TEST(Masks, ReadTransposedInputsOfManyRows) {
     CheckCompare(input, kLess, Number{1});
     CheckWhere(RandomBytes(DType::kU8, MaskShape(input.shape), random), input, Number{1});
   }
+}
+
+TEST(Masks, TakeAScalarAsTheBitsOfAnElement) {
+  constexpr uint64_t kSignallingNan = 0xFF81'2345;
+  const Uploaded mask(MaskOf({1}, {0}));
+  HostTensor expected = HostTensor::Dense(DType::kF32, {1});
+  const Uploaded input(expected);
+  expected.Set(0, kSignallingNan);
+  ExpectOutput(expected, {}, true, [&](const TensorView& output, const Context& context) {
+    Where(mask.view(), input.view(), ElementBits{kSignallingNan}, output, context);
+  });
+  ExpectMask(HostTensor::FromNumbers(DType::kI8, {3}, {-2, -1, 0}), kLess, ElementBits{~0ULL},
+             MaskOf({1}, {1}));
 }
 
 TEST(Masks, TreatRankZeroAsOneColumnAndWriteNothingForNoRows) {

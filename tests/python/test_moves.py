@@ -117,6 +117,21 @@ def test_a_numpy_scalar_equals_the_element_that_it_came_from(dtype):
     assert_same(tegula.where(np.array([0], np.uint8), x, 0.3), x[[1, 1]])
 
 
+@pytest.mark.parametrize(
+    ("scalar", "bits"),
+    [
+        (np.uint32(0xFFC12345).view("f4"), 0xFFC12345),
+        (np.longdouble(-0.0), 0x80000000),
+        (Decimal("-0"), 0x80000000),
+        (2**70 + 2**46 + 1, 0x62800001),
+        (2**70 + 3 * 2**46 - 1, 0x62800001),
+    ],
+)
+def test_where_rounds_a_scalar_once_and_keeps_its_sign_and_payload(scalar, bits):
+    filled = tegula.where(np.zeros(1, np.uint8), np.ones(1, np.float32), scalar)
+    assert filled.view(np.uint32).tolist() == [bits]
+
+
 def test_out_may_be_a_region_of_a_wider_array():
     x = np.arange(48, dtype=np.int32).reshape(3, 16)
     wide_mask, wide = np.full((3, 32), 7, np.uint8), np.full((3, 16), 7, np.int32)
@@ -234,6 +249,7 @@ MASK = np.zeros((3, 2), np.uint8)
         (lambda: tegula.compare(X, "<", X[:, 0]), ValueError, "does not broadcast"),
         (lambda: tegula.compare(np.ma.array(X), "<", 0), TypeError, "masked"),
         (lambda: tegula.where(MASK[:, :1], X, 0), ValueError, "10 columns pack into 2 bytes"),
+        (lambda: tegula.where(MASK, 0.0, X), TypeError, "must be an array"),
         (lambda: tegula.where(X > 0, X, 0), TypeError, "pack_mask"),
         (lambda: tegula.where(MASK, X, 1e39), ValueError, "cannot hold"),
         (lambda: tegula.where(MASK, X.view("i4"), 2**70 + 1), ValueError, "cannot hold"),

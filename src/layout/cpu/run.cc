@@ -27,24 +27,27 @@ void PackTile(const StripShape& shape, const std::byte* matrix, Range strips, Ra
 
   const std::byte* from =
       matrix + rows.begin * shape.row_stride + strips.begin * shape.c0 * shape.col_stride;
-  if (shape.col_stride == size) {
-    Transpose(unit, from, shape.row_stride, height, whole, to, pitch, Prefetch::kNone);
-    if (width == whole * shape.c0) return;
-    return CopyRows(from + whole * unit, shape.row_stride, height, width * size - whole * unit,
-                    to + whole * pitch, unit);
-  }
-  for (int64_t s = 0; s * shape.c0 < width; ++s) {
-    const std::byte* const strip = from + s * shape.c0 * shape.col_stride;
-    const int64_t cols = std::min(shape.c0, width - s * shape.c0);
-    if (shape.Transposes()) {
-      Transpose(size, strip, shape.col_stride, cols, height, to + s * pitch, unit, Prefetch::kNone);
-      continue;
+  if (shape.Transposes()) {
+    for (int64_t s = 0, col = 0; col < width; ++s, col += shape.c0) {
+      Transpose(size, from + col * shape.col_stride, shape.col_stride,
+                std::min(shape.c0, width - col), height, to + s * pitch, unit, Prefetch::kNone);
     }
-    for (int64_t c = 0; c < cols; ++c) {
-      CopyRows(strip + c * shape.col_stride, shape.row_stride, height, size,
-               to + s * pitch + c * size, unit);
-    }
+    return;
   }
+  std::byte stage[kTileStageBytes];
+  int64_t row_stride = shape.row_stride;
+  if (shape.col_stride != size) {
+    Axes tile;
+    tile.Append({height, shape.row_stride, width});
+    tile.Append({width, shape.col_stride, 1});
+    GatherRange(size, from, tile, 0, height * width, stage);
+    from = stage;
+    row_stride = width * size;
+  }
+  Transpose(unit, from, row_stride, height, whole, to, pitch, Prefetch::kNone);
+  if (width == whole * shape.c0) return;
+  CopyRows(from + whole * unit, row_stride, height, width * size - whole * unit, to + whole * pitch,
+           unit);
 }
 
 Prefetcher PlainInput(const StripShape& shape, const std::byte* matrix, Range strips, Range rows) {

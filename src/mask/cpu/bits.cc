@@ -39,6 +39,54 @@ HWY_INLINE void CopyShifted(const std::byte* from, int shift, int64_t bytes, std
   }
 }
 
+// As many short rows as one word of the mask holds, moved together. Each round of squeezing closes
+// the gap between neighbours, and so halves their number.
+class RowGroup {
+ public:
+  explicit RowGroup(MaskGrid grid) : bytes_(grid.RowBytes()), bits_(grid.cols) {
+    for (; bytes_ <= 4 && 2 * bits_ <= kMaxWordColumns; bytes_ *= 2, bits_ *= 2) {
+      uint64_t lower = (uint64_t{1} << bits_) - 1;
+      for (int64_t at = 16 * bytes_; at < 64; at *= 2) lower |= lower << at;
+      rounds_[count_++] = {lower, lower << bits_, 8 * bytes_ - bits_};
+    }
+  }
+
+  int64_t bytes() const { return bytes_; }
+  int64_t bits() const { return bits_; }
+
+  HWY_INLINE uint64_t Squeeze(uint64_t word) const {
+    TEGULA_UNROLL
+    for (int i = 0; i < kMaxRounds; ++i) {
+      if (i < count_)
+        word = (word & rounds_[i].lower) | (word >> rounds_[i].gap & rounds_[i].upper);
+    }
+    return word & ((uint64_t{1} << bits_) - 1);
+  }
+
+  HWY_INLINE uint64_t Spread(uint64_t word) const {
+    word &= (uint64_t{1} << bits_) - 1;
+    TEGULA_UNROLL
+    for (int i = kMaxRounds - 1; i >= 0; --i) {
+      if (i < count_)
+        word = (word & rounds_[i].lower) | (word & rounds_[i].upper) << rounds_[i].gap;
+    }
+    return word;
+  }
+
+ private:
+  static constexpr int kMaxRounds = 3;
+  struct Round {
+    uint64_t lower;  // The bits of the first of each pair, and of the second once it has moved.
+    uint64_t upper;
+    int64_t gap;
+  };
+
+  int64_t bytes_;
+  int64_t bits_;
+  int count_ = 0;
+  Round rounds_[kMaxRounds] = {};
+};
+
 // Highway counts whole words slowly where no instruction does.
 HWY_INLINE Vec<uint64_t> BitsInWords(Vec<uint64_t> v) {
   if constexpr (kHasMaskRegisters) return hn::PopulationCount(v);
@@ -92,10 +140,9 @@ void SplitRows(const std::byte* bits, MaskGrid grid, std::byte* mask) {
   const int64_t row_bytes = grid.RowBytes();
   const int64_t end = grid.size();
   if (grid.cols <= kMaxWordColumns) {
-    const uint64_t columns = (uint64_t{1} << grid.cols) - 1;
-#pragma GCC unroll 4
-    for (int64_t at = 0; at < end; at += grid.cols, mask += row_bytes) {
-      StoreWord(LoadWord(bits + (at >> 3)) >> (at & 7) & columns, mask);
+    const RowGroup group(grid);
+    for (int64_t at = 0; at < end; at += group.bits(), mask += group.bytes()) {
+      StoreWord(group.Spread(LoadWord(bits + (at >> 3)) >> (at & 7)), mask);
     }
     return;
   }
@@ -113,11 +160,11 @@ void JoinRows(const std::byte* mask, MaskGrid grid, std::byte* bits) {
   const int64_t end = grid.size();
   uint64_t carry = 0;  // The bits of earlier rows in the byte where this one starts.
   if (grid.cols <= kMaxWordColumns) {
-    const uint64_t columns = (uint64_t{1} << grid.cols) - 1;
-    for (int64_t at = 0; at < end; at += grid.cols, mask += row_bytes) {
-      carry |= (LoadWord(mask) & columns) << (at & 7);
+    const RowGroup group(grid);
+    for (int64_t at = 0; at < end; at += group.bits(), mask += group.bytes()) {
+      carry |= group.Squeeze(LoadWord(mask)) << (at & 7);
       StoreWord(carry, bits + (at >> 3));
-      carry >>= ((at & 7) + grid.cols) & ~7;
+      carry >>= ((at & 7) + group.bits()) & ~7;
     }
     return;
   }
