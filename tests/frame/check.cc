@@ -91,7 +91,7 @@ Bytes ElementsOf(const HostTensor& tensor) {
 plain::Tensor CheckRoundTrip(const HostTensor& tensor, int offset) {
   const Bytes elements = ElementsOf(tensor);
   const Bytes frame = CompressOn(Device::kCpu, tensor);
-  const plain::Tensor decoded = plain::Decode(frame).value_or(plain::Tensor{-1});
+  plain::Tensor decoded = plain::Decode(frame).value_or(plain::Tensor{-1});
   EXPECT_EQ(decoded.dtype, static_cast<int>(tensor.dtype));
   EXPECT_EQ(Dims(decoded.shape.data(), decoded.shape.size()), tensor.shape);
   EXPECT_TRUE(decoded.elements == elements);

@@ -66,12 +66,12 @@ class Coded {
   Coded(Bytes payload, Kind kind, int element_size, uint64_t count)
       : payload_(payload),
         sparse_(kind == kSparse),
-        bits_(8 * std::max(element_size, 2)),
+        top_at_(8 * std::max(element_size, 2) - 16),
         slots_(RoundUp(count, 64)) {
     Require(head_bits_ >= 1 && head_bits_ <= 5 && direct_ < 1U << head_bits_);
     Require(shift_ >= 3 && shift_ <= 10);
     Require(base_ + 32 <= 32768U >> shift_ && spare_ < 32768U >> shift_);
-    Require(zero_bits_ >= (element_size == 1 ? 8 : 0) && zero_bits_ <= bits_ - 16 + shift_);
+    Require(zero_bits_ >= (element_size == 1 ? 8 : 0) && zero_bits_ <= top_at_ + shift_);
     Require(signs_ <= (sparse_ ? 3 : 2) && Number(payload, 13, 3) == 0);
     Require(sparse_ ? values_ >= 1 && values_ <= slots_ : values_ == slots_);
   }
@@ -87,13 +87,13 @@ class Coded {
 
  private:
   bool IsStored(uint64_t bit) const {
-    return (bit >= zero_bits_ && bit < bits_ - 16 + shift_ + head_bits_) ||
-           (bit == bits_ - 1 && signs_ == 2);
+    return (bit >= zero_bits_ && bit < top_at_ + shift_ + head_bits_) ||
+           (bit == top_at_ + 15 && signs_ == 2);
   }
 
   std::vector<uint64_t> ReadColumns(uint64_t& at) const {
     std::vector<uint64_t> values(RoundUp(values_, 64));
-    for (uint64_t low = 0; low < bits_; low += 8) {
+    for (uint64_t low = 0; low <= top_at_ + 8; low += 8) {
       std::vector<uint64_t> stored;
       for (uint64_t bit = low; bit < low + 8; ++bit) {
         if (IsStored(bit)) stored.push_back(bit);
@@ -112,7 +112,7 @@ class Coded {
 
   void RestoreSymbols(std::vector<uint64_t>& values, uint64_t tails_at) const {
     Require(tails_at <= payload_.size());
-    const uint64_t symbol_at = bits_ - 16 + shift_;
+    const uint64_t symbol_at = top_at_ + shift_;
     const uint64_t heads = uint64_t{1} << head_bits_;
     const uint64_t group_size = RoundUp(values.size() / 8, 256);
     uint64_t next_bit = 0;
@@ -127,7 +127,7 @@ class Coded {
         }
         const uint64_t cell = Number(payload_, 32 + rank % 32, 1) % 32;
         values[i] ^= (head ^ (cell == 0 ? spare_ : base_ + cell)) << symbol_at;
-        if (signs_ == 1) values[i] |= uint64_t{1} << (bits_ - 1);
+        if (signs_ == 1) values[i] |= uint64_t{1} << (top_at_ + 15);
       }
       Require(tails == Number(payload_, 16 + 2 * group, 2));
     }
@@ -140,8 +140,8 @@ class Coded {
     for (uint64_t i = 0, least = 0; i < patches_; ++i, at += 4) {
       const uint64_t position = Number(payload_, at, 2);
       Require(position >= least && position < values.size());
-      values[position] %= uint64_t{1} << (bits_ - 16);
-      values[position] |= Number(payload_, at + 2, 2) << (bits_ - 16);
+      values[position] %= uint64_t{1} << top_at_;
+      values[position] |= Number(payload_, at + 2, 2) << top_at_;
       least = position + 1;
     }
   }
@@ -154,7 +154,7 @@ class Coded {
         Require(used < values_);
         values[i] = nonzeros[used++];
       }
-      if (signs_ == 3) values[i] |= Bit(payload_, 64 + slots_ / 8, i) << (bits_ - 1);
+      if (signs_ == 3) values[i] |= Bit(payload_, 64 + slots_ / 8, i) << (top_at_ + 15);
     }
     Require(used == values_);
     return values;
@@ -162,7 +162,7 @@ class Coded {
 
   Bytes payload_;
   bool sparse_;
-  uint64_t bits_;
+  uint64_t top_at_;
   uint64_t slots_;
   uint64_t values_ = Number(payload_, 0, 2);
   uint64_t patches_ = Number(payload_, 2, 2);
