@@ -9,7 +9,9 @@ export PYTHONPATH := $(CURDIR)/build/release/python
 
 .PHONY: run test sanitize lint format build packages clean
 
-run: build  ## Exact medians and k-th values on built-in data, checked and timed beside NumPy.
+run: .venv/run.installed  ## Exact medians and k-th values on built-in data, checked and timed beside NumPy.
+	cmake --preset release
+	cmake --build --preset release -j $(JOBS) --target _core tegula_cli
 	$(BIN)/python examples/tour.py
 
 test: build .venv/test.installed  ## Every C++ and Python test.

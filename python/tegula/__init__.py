@@ -1,10 +1,13 @@
 """Exact tensor kernels at memory speed. Every back end returns the same bits."""
 
 from . import hans
+from ._broadcast import broadcast_to
 from ._core import AxisError, CorruptData
 from ._explain import explain
-from ._frame import *  # noqa: F403
-from ._moves import *  # noqa: F403
+from ._frame import FrameInfo, compress, compress_bound, decompress, frame_info
+from ._layout import copy_tile, from_nz, from_zn, to_nz, to_zn
+from ._mask import compare, count_mask, pack_mask, unpack_mask, where
+from ._move_plans import MovePlan
 from ._quantile import nanquantile, quantile
 from ._runtime import build_info, get_num_threads, set_num_threads
 from ._select import Plan, Selection, kthvalue, median, nanmedian
@@ -15,18 +18,35 @@ __version__ = build_info()["version"]
 __all__ = [
     "AxisError",
     "CorruptData",
+    "FrameInfo",
+    "MovePlan",
     "Plan",
     "Selection",
+    "broadcast_to",
     "build_info",
+    "compare",
+    "compress",
+    "compress_bound",
+    "copy_tile",
+    "count_mask",
+    "decompress",
     "explain",
+    "frame_info",
+    "from_nz",
+    "from_zn",
     "get_num_threads",
     "hans",
     "kthvalue",
     "median",
     "nanmedian",
     "nanquantile",
+    "pack_mask",
     "quantile",
     "set_num_threads",
     "sort",
+    "to_nz",
+    "to_zn",
     "topk",
+    "unpack_mask",
+    "where",
 ]

@@ -14,8 +14,6 @@ from ._core import Device, DType, View
 from ._frame_labels import as_carrier, dtype_named, from_carrier, label_of
 from ._frameworks import CPU, Array, Framework, NumPy, Shape, Torch, framework_of
 
-__all__ = ["FrameInfo", "compress", "compress_bound", "decompress", "frame_info"]
-
 _BUFFERS = (bytes, bytearray, memoryview, mmap.mmap)
 _CUDA, _UINT8 = Device.cuda, DType.uint8
 

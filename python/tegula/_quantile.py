@@ -8,8 +8,9 @@ from typing import Any, Literal, SupportsIndex
 import numpy as np
 
 from ._arguments import integer
+from ._call import Call
 from ._core import QuantileQuery
-from ._frameworks import CPU, Array, Shape, framework_of
+from ._frameworks import CPU, Array, Shape
 
 Method = Literal["linear", "lower", "higher", "nearest", "midpoint"]
 Axes = SupportsIndex | Sequence[SupportsIndex] | None
@@ -28,6 +29,7 @@ def quantile(
     Args:
         x: An array with any strides, of bools, integers or floats from fp8 to float64.
         q: One number from 0 to 1, or an array of them. Many cost less together than one by one.
+            It is read on the host, so one that is held on a card makes the call wait.
         axis: An axis, a tuple of axes, or None for the whole array.
         method: What lies between two elements, as in NumPy. "lower", "higher" and "nearest" return
             one of them. "linear" and "midpoint" interpolate in float64 with no overflow, and round
@@ -76,15 +78,14 @@ def quantile_query(call: str, q: object, axis: Axes, method: str) -> tuple[Quant
     return QuantileQuery(shares, axes, method, call == "nanquantile"), q_shape
 
 
-def _quantile(call: str, x: Array, q: object, axis: Axes, method: str, keepdims: bool) -> Array:
-    framework = framework_of(x)
-    if framework.tracks_gradient(x):
-        raise ValueError(f"{call}: x requires grad, and this has no gradient; pass x.detach()")
-    context = framework.context(x)
+def _quantile(name: str, x: Array, q: object, axis: Axes, method: str, keepdims: bool) -> Array:
+    call = Call(name, x)
+    call.refuse_gradient("x", x)
+    framework, context = call.framework, call.context
     view = framework.view(x)
-    query, q_shape = quantile_query(call, q, axis, method)
+    query, q_shape = quantile_query(name, q, axis, method)
     shape = query.shape(view, bool(keepdims))
-    output, output_view = framework.empty(x, shape, query.dtype(view))
+    output, output_view = call.new_output(shape, query.dtype(view))
     if context is not CPU:
         framework.reserve_workspace(x, context, query.plan(view, context)[-1])
     query.run(view, output_view, context)

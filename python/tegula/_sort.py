@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import SupportsIndex
 
 from ._arguments import integer, optional_integer
+from ._call import Call
 from ._core import DType, SortQuery
-from ._frameworks import CPU, Array, framework_of
+from ._frameworks import CPU, Array
 from ._select import Selection, gather_with_gradient
 
 _INT64 = DType.int64
@@ -37,13 +38,13 @@ def topk(
 
 
 def _sort(x: Array, axis: int | None, descending: bool, k: int | None) -> Selection:
-    framework = framework_of(x)
-    context = framework.context(x)
+    call = Call("sort" if k is None else "topk", x)
+    framework, context = call.framework, call.context
     view = framework.view(x)
     query = SortQuery(axis, descending, k)
     shape = query.shape(view)
-    values, values_view = framework.empty(x, shape, view.dtype)
-    indices, indices_view = framework.empty(x, shape, _INT64)
+    values, values_view = call.new_output(shape, view.dtype)
+    indices, indices_view = call.new_output(shape, _INT64)
     if context is not CPU:
         framework.reserve_workspace(x, context, query.plan(view, context)[-1])
     query.run(view, values_view, indices_view, context)

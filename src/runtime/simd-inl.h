@@ -108,6 +108,23 @@ HWY_INLINE void TransposeBlocks(V (&rows)[kSide]) {
   Riffle<std::countr_zero(kSide)>(rows);
 }
 
+// Turns vectors of bytes that hold elements of kSize bytes into planes: v[b] gets byte b of each.
+template <class V, int kSize>
+HWY_INLINE void SplitBytes(V (&v)[kSize]) {
+  const hn::DFromV<V> d;
+  TEGULA_UNROLL
+  for (int round = 1; round < kSize; round *= 2) {
+    V dealt[kSize];
+    TEGULA_UNROLL
+    for (int i = 0; i < kSize / 2; ++i) {
+      dealt[i] = hn::ConcatEven(d, v[2 * i + 1], v[2 * i]);
+      dealt[i + kSize / 2] = hn::ConcatOdd(d, v[2 * i + 1], v[2 * i]);
+    }
+    TEGULA_UNROLL
+    for (int i = 0; i < kSize; ++i) v[i] = dealt[i];
+  }
+}
+
 // Bit i is lane i of the mask.
 template <class D>
 HWY_INLINE uint64_t MaskBits(D d, hn::Mask<D> mask) {

@@ -193,22 +193,7 @@ HWY_INLINE void Zip(Bytes a, Bytes b, Bytes& first, Bytes& second) {
 #endif
 }
 
-// Turns kStep elements of kSize bytes into their planes.
-template <int kSize>
-HWY_INLINE void SplitBytes(Bytes (&v)[kSize]) {
-  TEGULA_UNROLL
-  for (int round = 1; round < kSize; round *= 2) {
-    Bytes next[kSize];
-    TEGULA_UNROLL
-    for (int i = 0; i < kSize / 2; ++i) {
-      next[i] = hn::ConcatEven(kBytes, v[2 * i + 1], v[2 * i]);
-      next[i + kSize / 2] = hn::ConcatOdd(kBytes, v[2 * i + 1], v[2 * i]);
-    }
-    TEGULA_UNROLL
-    for (int i = 0; i < kSize; ++i) v[i] = next[i];
-  }
-}
-
+// The inverse of SplitBytes.
 template <int kSize>
 HWY_INLINE void JoinBytes(Bytes (&v)[kSize]) {
   TEGULA_UNROLL

@@ -74,17 +74,7 @@ HWY_INLINE Bytes Split(const PlaneKeys<T>& key_of, const Load& load, Planes plan
   Bytes v[kSize];
   TEGULA_UNROLL
   for (int i = 0; i < kSize; ++i) v[i] = key_of(load(i));
-  TEGULA_UNROLL
-  for (int round = 1; round < kSize; round *= 2) {
-    Bytes dealt[kSize];
-    TEGULA_UNROLL
-    for (int i = 0; i < kSize / 2; ++i) {
-      dealt[i] = hn::ConcatEven(kBytes, v[2 * i + 1], v[2 * i]);
-      dealt[i + kSize / 2] = hn::ConcatOdd(kBytes, v[2 * i + 1], v[2 * i]);
-    }
-    TEGULA_UNROLL
-    for (int i = 0; i < kSize; ++i) v[i] = dealt[i];
-  }
+  SplitBytes(v);
   TEGULA_UNROLL
   for (int b = 0; b < kSize; ++b) StoreAt(v[b], planes[b] + at);
   return v[kSize - 1];
