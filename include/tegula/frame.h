@@ -13,7 +13,7 @@
 
 namespace tegula {
 
-inline constexpr size_t kMaxLabelBytes = 1024;
+inline constexpr size_t kMaxLabelBytes = size_t{1} << 20;
 
 /// The most bytes that a frame of such a tensor takes: its own size, 0.05% more, and the header.
 /// Throws `InvalidArgument` if the tensor has over 2^55 bytes or the label is too long.
@@ -27,7 +27,8 @@ size_t CompressWorkspaceBytes(DType dtype, const Dims& shape, Device device);
 /// The bytes depend only on the dtype, the shape, the elements and the label: not on strides,
 /// threads, instruction set or back end. `input` may have any strides and alignment. `frame` may
 /// have any alignment and needs `CompressBound` bytes, any of which may be overwritten. `label` is
-/// kept as it is; it names the real type of elements that `DType` lacks, such as "complex64".
+/// UTF-8 and is kept as it is; it names the real type of elements that `DType` lacks, such as
+/// "complex64".
 /// On CUDA both are on the card, and the call waits for its stream to learn the length.
 ///
 /// Throws `InvalidArgument`, before writing anything, if `frame` is too short or overlaps `input`.
@@ -70,6 +71,7 @@ class FrameReader {
  private:
   std::span<const std::byte> frame_;
   FrameInfo info_;
+  uint64_t header_hash_ = 0;
 };
 
 /// For a caller that knows the dtype and shape: `FrameReader::Decompress` in one step.

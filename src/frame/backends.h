@@ -16,6 +16,7 @@ struct Encoding {
   Source input;
   ElementType type;
   Geometry geometry;
+  uint64_t header_hash;
   std::byte* frame;  // Has room for geometry.Bound().
 };
 
@@ -23,6 +24,7 @@ struct Decoding {
   const std::byte* frame;
   int64_t frame_bytes;
   Geometry geometry;  // Of one block at least.
+  uint64_t header_hash;
   std::byte* out;
   bool verify;
 };
@@ -48,7 +50,6 @@ int64_t EncodeFrame(const frame::Encoding& job, const frame::Header& header,
 frame::Verdict DecodeFrame(const frame::Decoding& job, const Context& context);
 
 // Copies the start of a frame to the host.
-void FetchFrameHeader(std::span<const std::byte> start, frame::Header& header,
-                      const Context& context);
+frame::Header FetchFrameHeader(std::span<const std::byte> start, const Context& context);
 
 }  // namespace tegula::cuda

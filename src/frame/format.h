@@ -37,19 +37,32 @@ TEGULA_HOST_DEVICE inline int CountOnes(uint64_t bits) {
 
 enum class Kind : uint8_t { kRaw, kConstant, kDense, kSparse };
 
+// SplitMix64's finalizer: one to one, and each bit of `word` sways all of the result.
+TEGULA_HOST_DEVICE constexpr uint64_t Mix(uint64_t word) {
+  word = (word ^ word >> 30) * 0xBF58476D1CE4E5B9;
+  word = (word ^ word >> 27) * 0x94D049BB133111EB;
+  return word ^ word >> 31;
+}
+
+// Ties a block's checksum to its number and to the header of its frame.
+TEGULA_HOST_DEVICE constexpr uint64_t SaltOf(uint64_t header_hash, int64_t block) {
+  return Mix(header_hash ^ static_cast<uint64_t>(block));
+}
+
 struct IndexEntry {
   static constexpr int kKindShift = 56;
 
   uint64_t place;     // The end of the payload in the frame, below the block's kind.
-  uint64_t checksum;  // The payload's hash, exclusive-or `place`.
+  uint64_t checksum;  // Covers the payload, `place` and the salt.
 
-  TEGULA_HOST_DEVICE static IndexEntry Of(int64_t end, Kind kind, uint64_t hash) {
+  TEGULA_HOST_DEVICE static IndexEntry Of(int64_t end, Kind kind, uint64_t hash, uint64_t salt) {
     const uint64_t place = end | static_cast<uint64_t>(kind) << kKindShift;
-    return {place, hash ^ place};
+    return {place, hash ^ Mix(salt ^ place)};
   }
   TEGULA_HOST_DEVICE int64_t End() const { return place & ((uint64_t{1} << kKindShift) - 1); }
   TEGULA_HOST_DEVICE Kind GetKind() const { return static_cast<Kind>(place >> kKindShift); }
-  TEGULA_HOST_DEVICE uint64_t Hash() const { return checksum ^ place; }
+  // What the payload must hash to.
+  TEGULA_HOST_DEVICE uint64_t Hash(uint64_t salt) const { return checksum ^ Mix(salt ^ place); }
 };
 inline constexpr int kEntryBytes = sizeof(IndexEntry);
 

@@ -19,6 +19,18 @@ frame::Geometry GeometryOf(const FrameInfo& info) {
   return frame::GeometryOf(info.dtype, info.shape, info.label);
 }
 
+// Copies a frame's header from the card. Only a long label takes a second trip.
+frame::Header FetchHeader(std::span<const std::byte> frame, const Context& context) {
+  constexpr size_t kUsualBytes = 1024;
+  const auto fetch = [&](size_t bytes) {
+    return cuda::FetchFrameHeader(frame.first(std::min(frame.size(), bytes)), context);
+  };
+  frame::Header header = fetch(kUsualBytes);
+  const size_t claimed = frame::ClaimedHeaderBytes(header);
+  if (claimed > kUsualBytes) header = fetch(claimed);
+  return header;
+}
+
 }  // namespace
 
 size_t CompressBound(DType dtype, const Dims& shape, std::string_view label) {
@@ -43,21 +55,26 @@ size_t Compress(const ConstTensorView& input, std::span<std::byte> frame, const 
   CheckApart(kCall, "out", ViewOf(frame), "the input", input);
 
   const DTypeInfo& type = InfoOf(input.dtype);
-  const frame::Encoding job{
-      SourceOf(input, input.shape), {type.size, type.mantissa_bits}, geometry, frame.data()};
   const frame::Header header = frame::WriteHeader(input.dtype, input.shape, label);
+  const frame::Encoding job{.input = SourceOf(input, input.shape),
+                            .type = {type.size, type.mantissa_bits},
+                            .geometry = geometry,
+                            .header_hash = frame::StoredHash(header, geometry.header_bytes),
+                            .frame = frame.data()};
   return context.device == Device::kCuda ? cuda::EncodeFrame(job, header, context)
                                          : cpu::EncodeFrame(job, header, context);
 }
 
 FrameReader::FrameReader(std::span<const std::byte> frame, const Context& context) : frame_(frame) {
-  auto start = frame.first(std::min<size_t>(frame.size(), frame::kMaxHeaderBytes));
+  auto start = frame;
   frame::Header fetched;
   if (context.device == Device::kCuda && !start.empty()) {
-    cuda::FetchFrameHeader(start, fetched, context);
-    start = {fetched.bytes, start.size()};
+    fetched = FetchHeader(frame, context);
+    start = fetched;
   }
   info_ = frame::ReadHeader(start, std::ssize(frame));
+  header_hash_ =
+      frame::StoredHash(start, frame::HeaderBytes(info_.shape.size(), info_.label.size()));
 }
 
 size_t FrameReader::WorkspaceBytes(Device device) const {
@@ -74,8 +91,12 @@ void FrameReader::Decompress(const TensorView& out, const Context& context,
   }
   CheckApart(kCall, "out", out, "the frame", ViewOf(frame_));
 
-  const frame::Decoding job{frame_.data(), std::ssize(frame_), GeometryOf(info_),
-                            static_cast<std::byte*>(out.data), checksums == Checksums::kVerify};
+  const frame::Decoding job{frame_.data(),
+                            std::ssize(frame_),
+                            GeometryOf(info_),
+                            header_hash_,
+                            static_cast<std::byte*>(out.data),
+                            checksums == Checksums::kVerify};
   if (job.geometry.Blocks() == 0) return;
   const frame::Verdict verdict = context.device == Device::kCuda ? cuda::DecodeFrame(job, context)
                                                                  : cpu::DecodeFrame(job, context);

@@ -94,24 +94,34 @@ Header WriteHeader(DType dtype, const Dims& shape, std::string_view label) {
       .dtype = static_cast<uint8_t>(std::ranges::find(kStoredTypes, dtype) - kStoredTypes),
       .rank = static_cast<uint8_t>(shape.size()),
       .label_bytes = static_cast<uint32_t>(label.size())};
-  Header header{};
-  std::memcpy(header.bytes, &fixed, sizeof fixed);
+  const int size = HeaderBytes(shape.size(), label.size());
+  Header header(size);
+  std::memcpy(header.data(), &fixed, sizeof fixed);
   const auto extents = std::as_bytes(std::span(shape.begin(), shape.end()));
-  std::byte* const label_at = std::ranges::copy(extents, header.bytes + sizeof fixed).out;
+  std::byte* const label_at = std::ranges::copy(extents, header.data() + sizeof fixed).out;
   std::ranges::copy(std::as_bytes(std::span(label)), label_at);
 
-  const int hashed = HeaderBytes(shape.size(), label.size()) - 8;
-  const uint64_t hash = cpu::HashBytes(header.bytes, hashed);
-  std::memcpy(header.bytes + hashed, &hash, sizeof hash);
+  const uint64_t hash = cpu::HashBytes(header.data(), size - 8);
+  std::memcpy(&header[size - 8], &hash, sizeof hash);
   return header;
+}
+
+uint64_t StoredHash(std::span<const std::byte> start, int header_bytes) {
+  uint64_t hash = 0;
+  std::memcpy(&hash, &start[header_bytes - 8], sizeof hash);
+  return hash;
+}
+
+int ClaimedHeaderBytes(std::span<const std::byte> start) {
+  const FixedHeader fixed = ReadFixedHeader(start);
+  return HeaderBytes(fixed.rank, fixed.label_bytes);
 }
 
 FrameInfo ReadHeader(std::span<const std::byte> start, int64_t frame_bytes) {
   const FixedHeader fixed = ReadFixedHeader(start);
   const int size = HeaderBytes(fixed.rank, fixed.label_bytes);
   if (frame_bytes < size) RefuseShort(frame_bytes);
-  const uint64_t hash = cpu::HashBytes(start.data(), size - 8);
-  if (std::memcmp(&hash, &start[size - 8], sizeof hash) != 0) {
+  if (cpu::HashBytes(start.data(), size - 8) != StoredHash(start, size)) {
     Refuse("the header fails its checksum", kDamaged);
   }
   if (fixed.flags != 0 || fixed.reserved != 0) {

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "frame/format.h"
 #include "tegula/frame.h"
@@ -15,11 +16,8 @@ inline constexpr int kFixedHeaderBytes = 16;
 constexpr int HeaderBytes(int rank, size_t label_bytes) {
   return Pad(kFixedHeaderBytes + 8 * rank + static_cast<int>(label_bytes) + 8, kAlignment);
 }
-inline constexpr int kMaxHeaderBytes = HeaderBytes(kMaxRank, kMaxLabelBytes);
 
-struct Header {
-  std::byte bytes[kMaxHeaderBytes];
-};
+using Header = std::vector<std::byte>;
 
 // Throws InvalidArgument if the tensor or the label is too large for a frame.
 Geometry GeometryOf(DType dtype, const Dims& shape, std::string_view label);
@@ -27,7 +25,14 @@ Geometry GeometryOf(DType dtype, const Dims& shape, std::string_view label);
 // The arguments are ones that GeometryOf accepts.
 Header WriteHeader(DType dtype, const Dims& shape, std::string_view label);
 
-// `start` holds the first kMaxHeaderBytes of a frame of `frame_bytes`, or all of it.
+// The hash that ends a header, which is at the front of `start`.
+uint64_t StoredHash(std::span<const std::byte> start, int header_bytes);
+
+// The size that a header claims. `start` holds a frame's first kFixedHeaderBytes, or all of it.
+// Throws CorruptData if no header starts like that.
+int ClaimedHeaderBytes(std::span<const std::byte> start);
+
+// `start` holds at least the ClaimedHeaderBytes of a frame of `frame_bytes`, or all of it.
 // Throws CorruptData unless the header is sound and the frame is long enough for its blocks.
 FrameInfo ReadHeader(std::span<const std::byte> start, int64_t frame_bytes);
 

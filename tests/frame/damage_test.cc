@@ -1,6 +1,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 #include "core/message.h"
 #include "frame/check.h"
 
@@ -34,6 +36,29 @@ TEST(FrameDamage, EverySingleBitFlipIsRefused) {
       ASSERT_NE(RefusalOf(frame), "") << "bit " << bit << " of a frame of kind " << kind;
       Flip(frame, bit);
     }
+  }
+}
+
+TEST(FrameDamage, AFlipInAnEntryIsNotUndoneByOneInItsChecksum) {
+  const Bytes frame = FrameOf(kF32, 4, "weights");
+  const size_t entry = 8 * (BlocksOf(frame).at(0).begin - 16);
+  for (size_t bit = entry; bit < entry + 64; ++bit) {
+    Bytes changed = frame;
+    Flip(changed, bit);
+    Flip(changed, bit + 64);
+    EXPECT_NE(RefusalOf(changed), "") << "bit " << bit - entry;
+  }
+}
+
+TEST(FrameDamage, BlocksAreRefusedBehindAnotherHeader) {
+  constexpr int kHeaderBytes = 48;
+  Random random(12);
+  const Bytes frame = CompressOn(Device::kCpu, MakeTensor(kF32, {32, 16}, "weights", random));
+  for (const HostTensor& other :
+       {HostTensor::Dense(kI32, {32, 16}), HostTensor::Dense(kF32, {16, 32})}) {
+    Bytes spliced = frame;
+    std::copy_n(CompressOn(Device::kCpu, other).begin(), kHeaderBytes, spliced.begin());
+    EXPECT_THAT(RefusalOf(spliced), HasSubstr("block 0 of 1 fails its checksum"));
   }
 }
 

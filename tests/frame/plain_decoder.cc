@@ -46,6 +46,19 @@ uint64_t HeaderSize(Bytes frame) {
   return RoundUp(24 + 8 * Number(frame, 6, 1) + Number(frame, 8, 4), 16);
 }
 
+uint64_t Mix(uint64_t x) {
+  x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9;
+  x = (x ^ (x >> 27)) * 0x94D049BB133111EB;
+  return x ^ (x >> 31);
+}
+
+// What the index entry at offset `entry` must hold.
+uint64_t Checksum(Bytes frame, uint64_t entry, Bytes payload) {
+  const uint64_t header_hash = Number(frame, HeaderSize(frame) - 8, 8);
+  const uint64_t block = (entry - HeaderSize(frame)) / 16;
+  return Hash(payload) ^ Mix(Mix(header_hash ^ block) ^ Number(frame, entry, 8));
+}
+
 // The bytes of all the elements.
 uint64_t TensorSize(Bytes frame) {
   Require(Number(frame, 5, 1) < std::size(kElementSizes));
@@ -194,7 +207,7 @@ void DecodeBlock(Kind kind, Bytes payload, int element_size, uint64_t count,
 
 Tensor ReadHeader(Bytes frame) {
   Require(Number(frame, 0, 4) == 0x46475489 && Number(frame, 4, 1) == 1);
-  Require(Number(frame, 6, 1) <= 16 && Number(frame, 8, 4) <= 1024);
+  Require(Number(frame, 6, 1) <= 16 && Number(frame, 8, 4) <= 1048576);
   Require(Number(frame, 7, 1) == 0 && Number(frame, 12, 4) == 0);
   const uint64_t checksum = Number(frame, HeaderSize(frame) - 8, 8);
   Require(checksum == Hash(frame.first(HeaderSize(frame) - 8)));
@@ -228,7 +241,7 @@ std::optional<Tensor> Decode(Bytes frame) try {
   Tensor tensor = ReadHeader(frame);
   WalkIndex(frame, [&](uint64_t entry, uint64_t begin, uint64_t end) {
     const Bytes payload = frame.subspan(begin, end - begin);
-    Require(Number(frame, entry + 8, 8) == (Hash(payload) ^ Number(frame, entry, 8)));
+    Require(Number(frame, entry + 8, 8) == Checksum(frame, entry, payload));
     Require(Number(frame, entry + 7, 1) <= kSparse);
     const auto kind = static_cast<Kind>(Number(frame, entry + 7, 1));
     const int element_size = kElementSizes[tensor.dtype];
@@ -249,7 +262,7 @@ void Reseal(std::span<std::byte> frame) try {
   Require(HeaderSize(frame) <= frame.size());
   seal(HeaderSize(frame) - 8, Hash(frame.first(HeaderSize(frame) - 8)));
   WalkIndex(frame, [&](uint64_t entry, uint64_t begin, uint64_t end) {
-    seal(entry + 8, Hash(frame.subspan(begin, end - begin)) ^ Number(frame, entry, 8));
+    seal(entry + 8, Checksum(frame, entry, frame.subspan(begin, end - begin)));
   });
 } catch (const Invalid&) {
   return;  // The rest cannot be located.

@@ -108,7 +108,7 @@ TEST(Frame, KeepsALabelOfAnyBytesUpToTheLimit) {
     EXPECT_EQ(plain::Decode(frame).value_or(plain::Tensor{}).label, label);
   }
   EXPECT_THAT([] { CompressBound(kF32, {2}, std::string(kMaxLabelBytes + 1, 'x')); },
-              ThrowsMessage<InvalidArgument>(HasSubstr("1025 bytes; pass at most 1024")));
+              ThrowsMessage<InvalidArgument>(HasSubstr("1048577 bytes; pass at most 1048576")));
 }
 
 // A Gaussian's exponent has 2.55 bits of entropy.

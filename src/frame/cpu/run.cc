@@ -85,8 +85,10 @@ class Encoder {
     if (!direct) std::memcpy(job_.frame + end, payloads, size);
     for (int i = 0; i < blocks; ++i) {
       end += encoded[i].size;
-      const IndexEntry entry = IndexEntry::Of(end, encoded[i].kind, hashes[i]);
-      std::memcpy(job_.frame + geometry_.EntryAt(task * kTaskBlocks + i), &entry, sizeof entry);
+      const int64_t block = task * kTaskBlocks + i;
+      const IndexEntry entry =
+          IndexEntry::Of(end, encoded[i].kind, hashes[i], SaltOf(job_.header_hash, block));
+      std::memcpy(job_.frame + geometry_.EntryAt(block), &entry, sizeof entry);
     }
   }
 
@@ -150,7 +152,10 @@ Fault VerifyAndDecode(const Decoding& job, int64_t block, BlockScratch& scratch)
   const Fault fault = CheckPlace(geometry, block, begin, entry.End(), job.frame_bytes);
   if (fault != Fault::kNone) return fault;
   const auto size = static_cast<int>(entry.End() - begin);
-  if (job.verify && HashBytes(job.frame + begin, size) != entry.Hash()) return Fault::kChecksum;
+  if (job.verify &&
+      HashBytes(job.frame + begin, size) != entry.Hash(SaltOf(job.header_hash, block))) {
+    return Fault::kChecksum;
+  }
   return DecodeBlock(entry.GetKind(), job.frame + begin, size, geometry.element_size,
                      job.out + block * kBlockBytes, geometry.BytesIn(block), scratch);
 }
@@ -169,7 +174,7 @@ int64_t EncodeFrame(const Encoding& job, const Header& header, const Context& co
   const int threads = ThreadsFor(job.geometry);
   const HostWorkspace memory("compress", context.workspace,
                              EncoderWorkspace::Bytes(job.geometry, threads));
-  std::memcpy(job.frame, header.bytes, job.geometry.header_bytes);
+  std::memcpy(job.frame, header.data(), job.geometry.header_bytes);
   if (job.geometry.bytes == 0) return job.geometry.header_bytes;
 
   Carver carver(memory.data());

@@ -336,7 +336,8 @@ __global__ void __launch_bounds__(kThreads, kSize == 8 ? 3 : 4)
     if (fault == Fault::kNone && kind == Kind::kConstant) Repeat(shared, output);
     __syncthreads();  // For the sums. DecodeCoded has barriers of its own.
   }
-  if (job.verify && WarpInBlock() == 0 && ChainSpans(shared, size, sums) != entry.Hash()) {
+  if (job.verify && WarpInBlock() == 0 &&
+      ChainSpans(shared, size, sums) != entry.Hash(SaltOf(job.header_hash, block))) {
     fault = Fault::kChecksum;
   }
   if (fault != Fault::kNone) report(fault);
@@ -359,10 +360,12 @@ Verdict DecodeFrame(const Decoding& job, const Context& context) {
   return {stream.Read(verdict)};
 }
 
-void FetchFrameHeader(std::span<const std::byte> start, Header& header, const Context& context) {
+Header FetchFrameHeader(std::span<const std::byte> start, const Context& context) {
+  Header header(start.size());
   const Stream stream("decompress", context);
-  stream.Copy(header.bytes, start.data(), start.size());
+  stream.Copy(header.data(), start.data(), start.size());
   stream.Wait();
+  return header;
 }
 
 }  // namespace tegula::cuda

@@ -173,7 +173,8 @@ __device__ void Emit(const Encoding& job, int block, Kind kind, const uint8_t* p
   __syncthreads();
   CopyOut(job.frame + begin, payload, size);
   if (WarpInBlock() != 0) return;
-  const IndexEntry entry = IndexEntry::Of(begin + size, kind, ChainSpans(payload, size, sums));
+  const IndexEntry entry = IndexEntry::Of(begin + size, kind, ChainSpans(payload, size, sums),
+                                          SaltOf(job.header_hash, block));
   const uint64_t word = Lane() < 8 ? entry.place : entry.checksum;
   if (Lane() < kEntryBytes) {
     job.frame[job.geometry.EntryAt(block) + Lane()] =
@@ -222,7 +223,7 @@ int64_t EncodeFrame(const Encoding& job, const Header& header, const Context& co
   FrameWord* const states = TakeBlockStates(carver, job.geometry);
   const int64_t blocks = job.geometry.Blocks();
   const Stream stream(kCall, context);
-  stream.Copy(job.frame, header.bytes, job.geometry.header_bytes);
+  stream.Copy(job.frame, header.data(), job.geometry.header_bytes);
   if (blocks == 0) {
     stream.Wait();
     return job.geometry.header_bytes;

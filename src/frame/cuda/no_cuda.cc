@@ -9,7 +9,7 @@ int64_t EncodeFrame(const frame::Encoding&, const frame::Header&, const Context&
 
 frame::Verdict DecodeFrame(const frame::Decoding&, const Context&) { FailNotBuilt("decompress"); }
 
-void FetchFrameHeader(std::span<const std::byte>, frame::Header&, const Context&) {
+frame::Header FetchFrameHeader(std::span<const std::byte>, const Context&) {
   FailNotBuilt("decompress");
 }
 
