@@ -11,10 +11,11 @@ import numpy as np
 from . import _core
 from ._call import Call
 from ._core import Device, DType, View
-from ._frame_labels import as_carrier, dtype_named, from_carrier, label_of
-from ._frameworks import CPU, Array, Framework, NumPy, Shape, Torch, framework_of
+from ._frame_labels import as_carrier, dtype_named, from_carrier, has_label, label_of
+from ._frameworks import CPU, Array, Framework, NumPy, Shape, Torch, _plain_array, framework_of
 
 _BUFFERS = (bytes, bytearray, memoryview, mmap.mmap)
+_MAX_AXES = 16
 _CUDA, _UINT8 = Device.cuda, DType.uint8
 
 
@@ -29,15 +30,23 @@ def _describe(x: Array, framework: Framework) -> tuple[View, str]:
     """The elements of `x` as the kernels take them, and the frame's label."""
     if isinstance(x, _BUFFERS):
         x = np.asarray(memoryview(x))
-    elif type(framework) is NumPy:
-        x = np.asanyarray(x)
-    label = label_of(x.dtype)
+    elif type(framework) is NumPy and type(x) is not np.ndarray:
+        x = _plain_array(x)
+    try:
+        label = label_of(x.dtype)
+    except TypeError as reason:
+        raise TypeError(f"compress: a frame cannot hold dtype {x.dtype}, since {reason}") from None
     if not label:
         return framework.view(x), ""
+    if x.ndim >= _MAX_AXES:
+        raise TypeError(
+            f"compress: x has {x.ndim} axes, and dtype {x.dtype} takes one of a frame's "
+            f"{_MAX_AXES}; reshape x to {_MAX_AXES - 1} or fewer"
+        )
     if isinstance(framework, Torch):
         x = x.resolve_conj().resolve_neg()
     elif isinstance(framework, NumPy):
-        x, framework = np.asanyarray(x), framework_of(np.empty(0))
+        x, framework = np.asarray(x), framework_of(np.empty(0))
     return framework.view(as_carrier(x)), label
 
 
@@ -124,7 +133,9 @@ def decompress(frame: Array, *, out: Array | None = None, verify: bool = True) -
     if context is not CPU:
         framework.reserve_workspace(frame, context, reader.workspace_bytes(_CUDA))
     if out is not None:
-        reader.decompress(call.given_output(_carrier_for(out, label)), context, verify)
+        reader.decompress(
+            call.given_output(_carrier_for(out, label, reader.dtype)), context, verify
+        )
         return out
 
     dtype = dtype_named(label, reader.dtype, reader.shape, frame) if label else None
@@ -136,14 +147,18 @@ def decompress(frame: Array, *, out: Array | None = None, verify: bool = True) -
     return result if type(framework) is NumPy else framework.result(frame, result)
 
 
-def _carrier_for(out: Array, label: str) -> Array:
+def _carrier_for(out: Array, label: str, carrier: DType) -> Array:
     if not label or not hasattr(out, "dtype"):
         return out
-    if label_of(out.dtype) != label:
-        raise TypeError(f"decompress: out has dtype {out.dtype}; pass {label!r}")
+    if not has_label(out.dtype, label):
+        if str(out.dtype).removeprefix("torch.") == carrier.name:
+            return out
+        raise TypeError(
+            f"decompress: out has dtype {out.dtype}; pass {label!r}, or {carrier.name} for its bits"
+        )
     framework = framework_of(out)
     if isinstance(framework, Torch) and (
         out.is_conj() or out.is_neg() or framework.tracks_gradient(out)
     ):
         raise ValueError("decompress: out is a lazy view or requires grad; pass a plain tensor")
-    return as_carrier(out)
+    return as_carrier(_plain_array(out) if isinstance(out, np.ndarray) else out)

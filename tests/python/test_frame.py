@@ -68,12 +68,16 @@ def test_any_array_and_its_transpose_make_the_round_trip(x):
         ml_dtypes.float8_e4m3fn,
         ml_dtypes.float8_e4m3fnuz,
         ml_dtypes.int4,
-        np.longdouble,
-        np.clongdouble,
         "timedelta64[3ms]",
         "V3",
         [("id", "<i4"), ("position", "<f2", (3,)), ("naïve 'name'", "S1")],
         np.dtype([("a", "u1"), ("b", [("c", "<f8")])], align=True),
+        np.dtype([("a", "<f8"), ("b", "u1")], align=True),
+        [(("title", "a"), ">f4")],
+        [("a", "V1")],
+        [("a", ml_dtypes.float8_e4m3fn)],
+        [("a", ml_dtypes.float8_e5m2)],
+        [("a", ml_dtypes.bfloat16, (2,)), ("b", "<f4")],
     ],
     ids=str,
 )
@@ -84,6 +88,73 @@ def test_any_bits_of_rare_dtypes_make_the_round_trip(dtype):
     out = np.empty((20, 30), dtype)
     assert decompress(frame, out=out) is out
     assert out.tobytes() == x.tobytes()
+
+
+def test_a_record_of_a_thousand_fields_makes_the_round_trip():
+    x = weights(3000, np.float32).view([(f"field {i}", "<f4") for i in range(1000)])
+    assert_same(decompress(compress(x)), x)
+
+
+def test_metadata_is_dropped_and_leaves_later_records_alone():
+    for field in (np.dtype("<f4", metadata={"unit": "m"}), "<f4"):
+        x = weights(5, np.float32).view([("depth", field)])
+        assert tegula.frame_info(compress(x)).dtype == "[('depth', '<f4')]"
+        assert_same(decompress(compress(x)), x)
+
+
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+def test_a_complex_matrix_is_taken_as_an_array():
+    x = np.array([[1j, 2], [3, 4j]])
+    assert_same(decompress(compress(np.matrix(x))), x)
+    assert_same(np.asarray(decompress(compress(x), out=np.matrix(0 * x))), x)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "reason"),
+    [
+        ("V0", "no bytes"),
+        ([], "no bytes"),
+        ({"names": ["a", "b"], "formats": ["i4", "i4"], "offsets": [4, 0]}, "out of order"),
+        ({"names": ["a"], "formats": ["i4"], "titles": [range(1)]}, "no label names it"),
+        ([("a", "O")], "outside the array"),
+    ],
+    ids=str,
+)
+def test_a_dtype_that_would_not_come_back_is_refused(dtype, reason):
+    with pytest.raises(TypeError, match=f"compress: a frame cannot hold dtype .*{reason}"):
+        compress(np.zeros(3, dtype))
+
+
+@pytest.mark.skipif(np.dtype("g").itemsize == 8, reason="long double is double here")
+@pytest.mark.parametrize("dtype", ["g", ">g", "G", [("a", "g", (2,))]], ids=str)
+def test_long_doubles_are_refused(dtype):
+    with pytest.raises(TypeError, match="long doubles differ between machines"):
+        compress(np.zeros(3, dtype))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "carrier", "row"),
+    [
+        ("complex64", "float32", 2),
+        (">c8", "uint64", 1),
+        ("S3", "uint8", 3),
+        ("V6", "uint16", 3),
+        ("U3", "uint32", 3),
+        ("V32", "uint64", 4),
+    ],
+)
+def test_labelled_elements_are_carried_as_the_format_says(dtype, carrier, row):
+    x = np.frombuffer(np.random.default_rng(4).bytes(5 * np.dtype(dtype).itemsize), dtype)
+    assert decompress(compress(x), out=np.empty((5, row), carrier)).tobytes() == x.tobytes()
+
+
+def test_a_frame_with_an_unknown_label_is_read_into_its_carrier():
+    x = np.arange(6, dtype=np.uint16).reshape(2, 3)
+    frame = labelled(x, "größe48")
+    assert tegula.frame_info(frame) == ("größe48", (2,))
+    with pytest.raises(TypeError, match=r"out of uint16 and shape \(2, 3\)"):
+        decompress(frame)
+    assert_same(decompress(frame, out=np.empty_like(x)), x)
 
 
 def test_complex_numbers_shrink_as_their_parts_do():
@@ -157,13 +228,15 @@ def test_invalid_golden_frames_raise_with_their_reason():
             decompress((GOLDEN / f"{name}.tgf").read_bytes())
 
 
-@pytest.mark.parametrize("label", ["O", "[('a', 'O')]", "[" * 1000, "[1]", "nonsense"])
+@pytest.mark.parametrize(
+    "label", ["O", "[('a', 'O')]", "[" * 1000, "[1]", "nonsense", "(2,)f4", "V0"]
+)
 def test_a_label_that_names_no_plain_dtype_is_refused(label):
     with pytest.raises(TypeError, match="framework lacks"):
         decompress(labelled(np.ones((2, 1), np.uint64), label))
 
 
-@pytest.mark.parametrize("label", ["complex128", "V1000000000", "float32", "(2,)f4"])
+@pytest.mark.parametrize("label", ["complex128", "V1000000000", "float32"])
 def test_a_label_that_does_not_fit_the_elements_is_damage(label):
     with pytest.raises(CorruptData, match="cannot carry"):
         decompress(labelled(np.ones((2, 2), np.float32), label))
@@ -178,7 +251,8 @@ READ_ONLY = np.broadcast_to(np.zeros(6, np.float32), 6)
     [
         (lambda: compress(np.array([object()])), TypeError, "dtype object"),
         (lambda: compress(np.ma.array([1.0])), TypeError, "masked"),
-        (lambda: compress(np.ma.array([1j])), TypeError, "masked"),
+        (lambda: compress(np.ma.array([1j, 2], mask=[0, 1])), TypeError, "masked"),
+        (lambda: compress(np.ones((1,) * 16, np.complex64)), TypeError, "15 or fewer"),
         (lambda: compress(FRAME, out=np.empty(5, np.uint8)), ValueError, "out has 5 bytes"),
         (lambda: compress(FRAME, out=np.empty(999, np.int8)), TypeError, "out is int8"),
         (lambda: decompress(b"not a frame"), CorruptData, "not a tegula frame"),
@@ -188,7 +262,7 @@ READ_ONLY = np.broadcast_to(np.zeros(6, np.float32), 6)
         (lambda: decompress(FRAME, out=np.empty(6)), TypeError, "pass float32"),
         (lambda: decompress(FRAME, out=np.empty(5, np.float32)), ValueError, r"\(6,\)"),
         (lambda: decompress(FRAME, out=READ_ONLY), ValueError, "read-only"),
-        (lambda: decompress(compress([1j]), out=np.empty((1, 2))), TypeError, "complex128"),
+        (lambda: decompress(compress([1j]), out=np.empty(1, "c8")), TypeError, "complex128"),
     ],
 )
 def test_bad_arguments_are_named(call, error, message):
@@ -261,3 +335,9 @@ def test_jax_arrays_come_back_as_jax_arrays(dtype):
     assert isinstance(frame, jax.Array)
     assert isinstance(result, jax.Array)
     assert_same(np.asarray(result), x)
+
+
+def test_jax_keys_are_refused():
+    jax = pytest.importorskip("jax")
+    with pytest.raises(TypeError, match="key_data"):
+        compress(jax.random.key(0))
