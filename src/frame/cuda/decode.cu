@@ -305,8 +305,10 @@ __device__ void StagePayload(uint8_t* shared, const std::byte* payload, int size
   AwaitVectors();
 }
 
+// An H100's shared memory holds only three blocks of one-byte elements. Those of eight bytes need
+// the registers.
 template <int kSize>
-__global__ void __launch_bounds__(kThreads, kSize == 8 ? 3 : 4)
+__global__ void __launch_bounds__(kThreads, kSize == 1 || kSize == 8 ? 3 : 4)
     DecodeKernel(const Decoding job, FrameWord* verdict) {
   __shared__ SpanSums sums;
   uint8_t* const shared = DynamicShared<uint8_t>();

@@ -182,8 +182,9 @@ __device__ void Emit(const Encoding& job, int block, Kind kind, const uint8_t* p
   }
 }
 
+// With the large code table of eight-byte elements, an H100's shared memory holds only two blocks.
 template <int kSize>
-__global__ void __launch_bounds__(kThreads, 3)
+__global__ void __launch_bounds__(kThreads, kSize == 8 ? 2 : 3)
     EncodeKernel(const __grid_constant__ Encoding job, bool flat, FrameWord* words) {
   __shared__ Tally tally;
   uint8_t* const shared = DynamicShared<uint8_t>();
