@@ -56,7 +56,7 @@ class FrameReader {
 
   const FrameInfo& info() const { return info_; }
 
-  /// The size of `Context::workspace` for `Decompress`.
+  /// The size of `Context::workspace` for `Decompress` and `DecompressRange`.
   size_t WorkspaceBytes(Device device) const;
 
   /// Writes the elements to `out`, which is dense and has the frame's dtype and shape. On CUDA the
@@ -67,6 +67,14 @@ class FrameReader {
   /// With `Checksums::kSkip` damage may give wrong values, but still no access outside the buffers.
   void Decompress(const TensorView& out, const Context& context = {},
                   Checksums checksums = Checksums::kVerify) const;
+
+  /// As `Decompress`, but writes only the elements from `first` on, in row-major order, that fill
+  /// `out`, which may have any shape. Only the blocks that hold them are read and verified, with
+  /// their index entries and the entry before. This runs on the CPU only.
+  ///
+  /// Also throws `InvalidArgument` if the frame lacks some of those elements, or on CUDA.
+  void DecompressRange(int64_t first, const TensorView& out, const Context& context = {},
+                       Checksums checksums = Checksums::kVerify) const;
 
  private:
   std::span<const std::byte> frame_;

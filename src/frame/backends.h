@@ -29,6 +29,12 @@ struct Decoding {
   bool verify;
 };
 
+// Some of the bytes of a frame's elements.
+struct ByteRange {
+  int64_t begin;
+  int64_t end;
+};
+
 }  // namespace tegula::frame
 
 namespace tegula::cpu {
@@ -39,7 +45,10 @@ size_t DecodeFrameWorkspace(const frame::Geometry& geometry);
 // Returns the frame's length.
 int64_t EncodeFrame(const frame::Encoding& job, const frame::Header& header,
                     const Context& context);
-frame::Verdict DecodeFrame(const frame::Decoding& job, const Context& context);
+
+// `job.out` receives only `range`, which is of whole elements and not empty.
+frame::Verdict DecodeFrame(const frame::Decoding& job, frame::ByteRange range,
+                           const Context& context);
 
 }  // namespace tegula::cpu
 

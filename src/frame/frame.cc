@@ -98,9 +98,37 @@ void FrameReader::Decompress(const TensorView& out, const Context& context,
                             static_cast<std::byte*>(out.data),
                             checksums == Checksums::kVerify};
   if (job.geometry.Blocks() == 0) return;
-  const frame::Verdict verdict = context.device == Device::kCuda ? cuda::DecodeFrame(job, context)
-                                                                 : cpu::DecodeFrame(job, context);
+  const frame::Verdict verdict = context.device == Device::kCuda
+                                     ? cuda::DecodeFrame(job, context)
+                                     : cpu::DecodeFrame(job, {0, job.geometry.bytes}, context);
   frame::Enforce(verdict, job.geometry, job.frame_bytes);
+}
+
+void FrameReader::DecompressRange(int64_t first, const TensorView& out, const Context& context,
+                                  Checksums checksums) const {
+  constexpr std::string_view kCall = "decompress";
+  if (context.device != Device::kCpu) {
+    Fail(kCall, "a range is decoded on the CPU only; on CUDA, decompress the whole frame");
+  }
+  CheckOutput(kCall, "out", out, info_.dtype);
+  const int64_t count = ElementCount(out.shape);
+  const int64_t total = ElementCount(info_.shape);
+  if (first < 0 || first > total - count) {
+    Fail(kCall, "the range has ", count, " elements from ", first, "; pass one within the frame's ",
+         total);
+  }
+  CheckApart(kCall, "out", out, "the frame", ViewOf(frame_));
+  if (count == 0) return;
+
+  const frame::Decoding job{frame_.data(),
+                            std::ssize(frame_),
+                            GeometryOf(info_),
+                            header_hash_,
+                            static_cast<std::byte*>(out.data),
+                            checksums == Checksums::kVerify};
+  const int64_t size = job.geometry.element_size;
+  const frame::ByteRange range{first * size, (first + count) * size};
+  frame::Enforce(cpu::DecodeFrame(job, range, context), job.geometry, job.frame_bytes);
 }
 
 void Decompress(std::span<const std::byte> frame, const TensorView& out, const Context& context) {

@@ -12,4 +12,4 @@ target_sources(any_backend_tests PRIVATE
   plain_decoder.cc
   round_trip_test.cc
 )
-target_sources(cpu_tests PRIVATE threads_test.cc)
+target_sources(cpu_tests PRIVATE range_test.cc threads_test.cc)

@@ -21,8 +21,8 @@ constexpr int64_t kTaskBytes = kTaskBlocks * kBlockBytes;
 
 int64_t TasksOf(const Geometry& geometry) { return DivCeil(geometry.Blocks(), kTaskBlocks); }
 
-int ThreadsFor(const Geometry& geometry) {
-  return static_cast<int>(std::min<int64_t>(GetNumThreads(), TasksOf(geometry)));
+int ThreadsFor(int64_t blocks) {
+  return static_cast<int>(std::min<int64_t>(GetNumThreads(), DivCeil(blocks, kTaskBlocks)));
 }
 
 struct EncoderScratch {
@@ -51,9 +51,14 @@ struct EncoderWorkspace {
   TaskState* states;
 };
 
+struct DecoderScratch {
+  BlockScratch block;
+  alignas(64) std::byte elements[kBlockBytes];  // Of a block that is wanted only in part.
+};
+
 size_t DecoderWorkspaceBytes(int threads) {
   Carver carver;
-  carver.Take<BlockScratch>(threads);
+  carver.Take<DecoderScratch>(threads);
   return carver.bytes();
 }
 
@@ -145,7 +150,7 @@ IndexEntry EntryOf(const Decoding& job, int64_t block) {
   return entry;
 }
 
-Fault VerifyAndDecode(const Decoding& job, int64_t block, BlockScratch& scratch) {
+Fault VerifyAndDecode(const Decoding& job, int64_t block, std::byte* out, BlockScratch& scratch) {
   const Geometry& geometry = job.geometry;
   const IndexEntry entry = EntryOf(job, block);
   const int64_t begin = block == 0 ? geometry.PayloadsAt() : EntryOf(job, block - 1).End();
@@ -156,22 +161,35 @@ Fault VerifyAndDecode(const Decoding& job, int64_t block, BlockScratch& scratch)
       HashBytes(job.frame + begin, size) != entry.Hash(SaltOf(job.header_hash, block))) {
     return Fault::kChecksum;
   }
-  return DecodeBlock(entry.GetKind(), job.frame + begin, size, geometry.element_size,
-                     job.out + block * kBlockBytes, geometry.BytesIn(block), scratch);
+  return DecodeBlock(entry.GetKind(), job.frame + begin, size, geometry.element_size, out,
+                     geometry.BytesIn(block), scratch);
+}
+
+// Writes the part of a block that lies in `range`.
+Fault DecodeWithin(const Decoding& job, ByteRange range, int64_t block, DecoderScratch& scratch) {
+  const int64_t start = block * kBlockBytes;
+  const int bytes = job.geometry.BytesIn(block);
+  const int64_t begin = std::max(start, range.begin);
+  const int64_t wanted = std::min(start + bytes, range.end) - begin;
+  std::byte* const out = job.out + (begin - range.begin);
+  if (wanted == bytes) return VerifyAndDecode(job, block, out, scratch.block);
+  const Fault fault = VerifyAndDecode(job, block, scratch.elements, scratch.block);
+  if (fault == Fault::kNone) std::memcpy(out, scratch.elements + (begin - start), wanted);
+  return fault;
 }
 
 }  // namespace
 
 size_t EncodeFrameWorkspace(const Geometry& geometry) {
-  return EncoderWorkspace::Bytes(geometry, ThreadsFor(geometry));
+  return EncoderWorkspace::Bytes(geometry, ThreadsFor(geometry.Blocks()));
 }
 
 size_t DecodeFrameWorkspace(const Geometry& geometry) {
-  return DecoderWorkspaceBytes(ThreadsFor(geometry));
+  return DecoderWorkspaceBytes(ThreadsFor(geometry.Blocks()));
 }
 
 int64_t EncodeFrame(const Encoding& job, const Header& header, const Context& context) {
-  const int threads = ThreadsFor(job.geometry);
+  const int threads = ThreadsFor(job.geometry.Blocks());
   const HostWorkspace memory("compress", context.workspace,
                              EncoderWorkspace::Bytes(job.geometry, threads));
   std::memcpy(job.frame, header.data(), job.geometry.header_bytes);
@@ -188,21 +206,22 @@ int64_t EncodeFrame(const Encoding& job, const Header& header, const Context& co
   return workspace.states[tasks - 1] - kIsEnd;
 }
 
-Verdict DecodeFrame(const Decoding& job, const Context& context) {
-  const int threads = ThreadsFor(job.geometry);
+Verdict DecodeFrame(const Decoding& job, ByteRange range, const Context& context) {
+  const int64_t first = range.begin / kBlockBytes;
+  const int64_t blocks = DivCeil(range.end, kBlockBytes) - first;
+  const int threads = ThreadsFor(blocks);
   const HostWorkspace workspace("decompress", context.workspace, DecoderWorkspaceBytes(threads));
-  auto* const scratch = Carver(workspace.data()).Take<BlockScratch>(threads);
+  auto* const scratch = Carver(workspace.data()).Take<DecoderScratch>(threads);
   std::atomic<uint64_t> first_fault = Verdict::kSound;
   // Long tasks keep two threads from faulting in, and so clearing, the same huge page of `out`.
   constexpr int64_t kTasksPerThread = 8;
-  const int64_t blocks = job.geometry.Blocks();
   const int64_t task_blocks = std::max(kTaskBlocks, blocks / (kTasksPerThread * threads));
   ParallelFor(DivCeil(blocks, task_blocks), threads, [&](int64_t task, int worker) {
-    const int64_t end = std::min((task + 1) * task_blocks, blocks);
-    for (int64_t block = task * task_blocks; block < end; ++block) {
+    const int64_t end = first + std::min((task + 1) * task_blocks, blocks);
+    for (int64_t block = first + task * task_blocks; block < end; ++block) {
       uint64_t known = first_fault.load(std::memory_order_relaxed);
       if (Verdict{known}.Block() < block) return;
-      const Fault fault = VerifyAndDecode(job, block, scratch[worker]);
+      const Fault fault = DecodeWithin(job, range, block, scratch[worker]);
       if (fault == Fault::kNone) continue;
       const uint64_t code = Verdict::Of(block, fault).code;
       while (code < known && !first_fault.compare_exchange_weak(known, code)) continue;
