@@ -68,7 +68,7 @@ TEST_F(SelectErrors, MalformedInput) {
   ExpectRefused("negative extent");
   input.shape = {int64_t{1} << 40, int64_t{1} << 40};
   ExpectRefused("too large");
-  input.shape = {4, 10, 1};
+  input = {input_memory.data(), DType::kF32, {4, 10}, {4}};
   ExpectRefused("pass one stride an axis");
   input = {nullptr, DType::kF32, {4, 10}};
   ExpectRefused("null address");
