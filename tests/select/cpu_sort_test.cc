@@ -69,8 +69,18 @@ TEST(CpuTopK, KeepsItsShortlistAcrossBlocksAndThreads) {
     const HostTensor input = Filled(DType::kF64, {200'001}, fill);
     ExpectSorted(input, {0, true, 300});
     ExpectSorted(input, {0, false, 1});
+    ExpectSorted(input, {0, true, 1});
   }
   ExpectSorted(Filled(DType::kF32, {100'000, 3}, "half zeros"), {0, false, 25'000});
+}
+
+TEST(CpuTopK, FindsTheFirstOfEqualGreatest) {
+  for (const DType dtype : {DType::kF8E4M3, DType::kU16, DType::kF32, DType::kI64}) {
+    for (const std::string_view fill : kFills) {
+      for (const int64_t length : {67, 3001})
+        ExpectSorted(Filled(dtype, {3, length}, fill), {1, true, 1});
+    }
+  }
 }
 
 TEST(CpuQuantile, SplitsALongSliceAndTakesManyQInBatches) {

@@ -65,6 +65,7 @@ constexpr RouteRule kRankRules[] = {
 
 // sort and topk. The threshold route is eligible only if it can drop most of a slice.
 constexpr RouteRule kPrefixRules[] = {
+    {kExtreme, {}, 0, 1, kAnyLength},
     {kLanes, {}, kMinLanes, kAny, {100, 100, 64, 40}},
     {kLanes, {}, kMinLanes, 8, {128, 128, 128, 64}},
     {kLanes, {}, kMinLanes, 2, {500, 500, 400, 200}},
@@ -106,7 +107,8 @@ bool IsEligible(SelectRoute route, const SelectProblem& problem) {
   const bool prefix = problem.wanted == Wanted::kPrefix;
   switch (route) {
     case kExtreme:
-      return problem.wanted == Wanted::kOneRank && problem.rule.nans == NanRule::kNone &&
+      return problem.wanted != Wanted::kQuantiles && problem.result_count == 1 &&
+             problem.rule.nans == NanRule::kNone &&
              (problem.rule.rank == 0 || problem.rule.rank == length - 1) && flat &&
              problem.slice.inner().in_stride == problem.element_size && bytes >= kMaxVectorBytes;
     case kLanes:

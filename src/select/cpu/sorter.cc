@@ -71,7 +71,8 @@ WordFormat Sorter::FormatFor(Span span) const {
   // Fitting the words to the keys' range lets integers of modest size sort in one round.
   const auto extreme_key = [&](bool last) {
     int64_t index;
-    FindExtremes(keys_, span, 0, 1, last != descending_, &index);
+    FindExtremes(keys_, span, 0, 1,
+                 last != descending_ ? Extreme::kLastGreatest : Extreme::kFirstLeast, &index);
     return WideKeyAt(KeyOrder<int64_t>::Of(dtype_), descending_, span, index);
   };
   const int64_t base = extreme_key(false);

@@ -13,8 +13,11 @@ namespace {
 
 // A reduction finds the key and the block that holds it, and that block alone is read again for the
 // position. Spans hold a vector of elements or more. Their last vector overlaps the one before it.
-template <class T, bool kGreatest>
+template <class T, Extreme kExtreme>
 class ExtremeFinder {
+  static constexpr bool kGreatest = kExtreme != Extreme::kFirstLeast;
+  static constexpr bool kLast = kExtreme == Extreme::kLastGreatest;
+
  public:
   HWY_INLINE explicit ExtremeFinder(const RotatedKeys& keys)
       : key_of_(keys), first_nan_(keys.TiesOf(keys.greatest).first) {}
@@ -32,7 +35,11 @@ class ExtremeFinder {
     int64_t best_block = 0;
     for (int64_t first = 0; first + block_length <= span.count; first += block_length) {
       const int64_t key = BestKey(block_at(first));
-      best_block = (kGreatest ? key >= best_key : key < best_key) ? first : best_block;
+      best_block = (kLast       ? key >= best_key
+                    : kGreatest ? key > best_key
+                                : key < best_key)
+                       ? first
+                       : best_block;
       best_key = kGreatest ? std::max(key, best_key) : std::min(key, best_key);
     }
     return best_block + PositionOf(best_key, block_at(best_block));
@@ -70,7 +77,7 @@ class ExtremeFinder {
     uint64_t found_ties = 0;
     int64_t found_at = 0;
     for (int64_t next = 0; next < span.count; next += kLanes<T>) {
-      const int64_t at = kGreatest ? std::min(next, last) : std::max<int64_t>(last - next, 0);
+      const int64_t at = kLast ? std::min(next, last) : std::max<int64_t>(last - next, 0);
       const uint64_t ties = MaskBits(
           d, kGreatest ? hn::Not(hn::Lt(KeysAt(span, at), best)) : hn::Eq(KeysAt(span, at), best));
       const int64_t keep = -static_cast<int64_t>(ties == 0);
@@ -79,18 +86,17 @@ class ExtremeFinder {
     }
     // There is no tie only if another thread has changed the input meanwhile.
     if (found_ties == 0) return 0;
-    return found_at +
-           (kGreatest ? 63 - std::countl_zero(found_ties) : std::countr_zero(found_ties));
+    return found_at + (kLast ? 63 - std::countl_zero(found_ties) : std::countr_zero(found_ties));
   }
 
   VectorKeys<T> key_of_;
   int64_t first_nan_;
 };
 
-template <class T, bool kGreatest>
+template <class T, Extreme kExtreme>
 void FindExtremesOf(const RotatedKeys& keys, Span first, int64_t pitch, int64_t count,
                     int64_t* indices) {
-  const ExtremeFinder<T, kGreatest> finder(keys);
+  const ExtremeFinder<T, kExtreme> finder(keys);
   for (int64_t i = 0; i < count; ++i)
     indices[i] = finder.Find({first.data + i * pitch, first.count});
 }
@@ -133,11 +139,13 @@ void FindWinners(const RotatedKeys& keys, Span span, int64_t subsets, bool great
   });
 }
 
-void FindExtremes(const RotatedKeys& keys, Span first, int64_t pitch, int64_t count, bool greatest,
-                  int64_t* indices) {
+void FindExtremes(const RotatedKeys& keys, Span first, int64_t pitch, int64_t count,
+                  Extreme extreme, int64_t* indices) {
   WithWidth(keys.size, [&]<class T>(T) {
-    (greatest ? FindExtremesOf<T, true> : FindExtremesOf<T, false>)(keys, first, pitch, count,
-                                                                    indices);
+    constexpr std::array kFinders = {FindExtremesOf<T, Extreme::kFirstLeast>,
+                                     FindExtremesOf<T, Extreme::kFirstGreatest>,
+                                     FindExtremesOf<T, Extreme::kLastGreatest>};
+    kFinders[static_cast<int>(extreme)](keys, first, pitch, count, indices);
   });
 }
 
@@ -155,9 +163,9 @@ void FindWinners(const RotatedKeys& keys, Span span, int64_t subsets, bool great
   HWY_DYNAMIC_DISPATCH(FindWinners)(keys, span, subsets, greatest, winners);
 }
 
-void FindExtremes(const RotatedKeys& keys, Span first, int64_t pitch, int64_t count, bool greatest,
-                  int64_t* indices) {
-  HWY_DYNAMIC_DISPATCH(FindExtremes)(keys, first, pitch, count, greatest, indices);
+void FindExtremes(const RotatedKeys& keys, Span first, int64_t pitch, int64_t count,
+                  Extreme extreme, int64_t* indices) {
+  HWY_DYNAMIC_DISPATCH(FindExtremes)(keys, first, pitch, count, extreme, indices);
 }
 
 }  // namespace tegula::cpu

@@ -35,10 +35,14 @@ inline int64_t SelectInSpan(const RotatedKeys& keys, Span span, int64_t rank, st
 void FindWinners(const RotatedKeys& keys, Span span, int64_t subsets, bool greatest,
                  std::byte* winners);
 
-// For each of `count` spans, `pitch` bytes apart: the index of its first least element, or of its
-// last greatest. A span has kMaxVectorBytes or more.
-void FindExtremes(const RotatedKeys& keys, Span first, int64_t pitch, int64_t count, bool greatest,
-                  int64_t* indices);
+// The ends of the ascending order are the first least and the last greatest element. The descending
+// order starts with the first greatest.
+enum class Extreme { kFirstLeast, kFirstGreatest, kLastGreatest };
+
+// Writes the index of the extreme of each of `count` spans, `pitch` bytes apart. A span has
+// kMaxVectorBytes or more.
+void FindExtremes(const RotatedKeys& keys, Span first, int64_t pitch, int64_t count,
+                  Extreme extreme, int64_t* indices);
 
 // The index of the element in `range` that has `skip` such elements before it. If there is none,
 // returns -1 and takes the number that there are off `skip`.
