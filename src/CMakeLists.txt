@@ -22,7 +22,7 @@ if(TEGULA_HAS_CUDA)
   # The static runtime looks for the driver at its first call, so a program starts without one.
   target_sources(tegula PRIVATE $<TARGET_OBJECTS:tegula_kernels>)
   target_link_libraries(tegula PRIVATE CUDA::cudart_static)
-  set_target_properties(tegula PROPERTIES LINKER_LANGUAGE CXX)
+  set_target_properties(tegula PROPERTIES LINKER_LANGUAGE CXX CUDA_STANDARD_REQUIRED OFF)
 endif()
 
 if(NOT SKBUILD)
